@@ -1,6 +1,7 @@
 """Builds each Cython binding once, then links it to one build of its C kernels per instruction set."""
 
 import os
+import re
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
@@ -30,7 +31,6 @@ KERNEL_FLAGS = ["-std=c11", "-O3", "-Wall", "-Wextra", "-fvisibility=hidden"]
 # Fused multiply-adds and plain complex products, but no -ffast-math: the kernels must see NaN.
 KERNEL_FLAGS += ["-ffp-contract=fast", "-fno-math-errno", "-fcx-limited-range"]
 BINDING_FLAGS = ["-O2", "-g0", "-Wno-unused-function"]
-HEADERS = [str(path) for path in Path("csrc").glob("*.h")]
 # pip would compile in a new temporary folder each time; objects kept here are built once.
 OBJECTS = f"build/temp.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
 
@@ -57,6 +57,12 @@ def parts(ext: Extension) -> list[tuple[str, str]]:
     return [(binding, "bindings"), *((source, ext.name.split(".")[-2]) for source in kernels)]
 
 
+def with_headers(source: Path) -> set[Path]:
+    """A C file, and every header of ours that it includes."""
+    named = (Path("csrc", name) for name in re.findall(r'#include "(\w+\.h)"', source.read_text("utf-8")))
+    return {source}.union(*(with_headers(header) for header in named if header.exists()))
+
+
 class BuildVariants(build_ext):
     """Compiles the binding for the baseline processor and its kernels for the variant in its name."""
 
@@ -76,7 +82,7 @@ class BuildVariants(build_ext):
         flags = BINDING_FLAGS if folder == "bindings" else KERNEL_FLAGS + VARIANT_FLAGS.get(folder, [])
         output_dir = str(Path(self.build_temp, folder))
         (built,) = self.compiler.object_filenames([source], output_dir=output_dir)
-        changed = max(Path(path).stat().st_mtime for path in [source, "setup.py", *HEADERS])
+        changed = max(path.stat().st_mtime for path in [Path("setup.py"), *with_headers(Path(source))])
         if not Path(built).exists() or Path(built).stat().st_mtime < changed:
             self.compiler.compile(
                 [source],

@@ -1,23 +1,58 @@
 #include "screen.h"
 
 #include <math.h>
+#if defined(__AVX2__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
 
 #include "vector.h"
 
-/* Each side's largest magnitude, found on the bit patterns: signed order suits positive floats, unsigned
- * order negative ones, and NaN sorts above every number. Integer maxima vectorise as plain loops. */
+/* Each side's largest magnitude is found on the bit patterns: signed order suits positive floats, unsigned
+ * order negative ones, and NaN sorts above every number. GCC's vectors have no maximum. */
+ALWAYS_INLINE void widen(vint bits, vint *upper, vint *lower)
+{
+#if defined(__AVX512F__)
+    *upper = (vint)_mm512_max_epi32((__m512i)*upper, (__m512i)bits);
+    *lower = (vint)_mm512_max_epu32((__m512i)*lower, (__m512i)bits);
+#elif defined(__AVX2__)
+    *upper = (vint)_mm256_max_epi32((__m256i)*upper, (__m256i)bits);
+    *lower = (vint)_mm256_max_epu32((__m256i)*lower, (__m256i)bits);
+#elif defined(__aarch64__)
+    *upper = (vint)vmaxq_s32((int32x4_t)*upper, (int32x4_t)bits);
+    *lower = (vint)vmaxq_u32((uint32x4_t)*lower, (uint32x4_t)bits);
+#else
+    *upper = (vint)choose(bits > *upper, (vfloat)bits, (vfloat)*upper);
+    *lower = (vint)choose((bits ^ INT32_MIN) > (*lower ^ INT32_MIN), (vfloat)bits, (vfloat)*lower);
+#endif
+}
+
 ALWAYS_INLINE void find_extremes(const float *restrict values, size_t count, float *restrict copy,
                                  float levels[2])
 {
+    vint uppers[2] = {{0}}, lowers[2] = {{0}};
+    size_t i = 0;
+    while (i + 2 * FLOAT_LANES <= count)
+        for (int v = 0; v < 2; v++, i += FLOAT_LANES) {
+            vfloat some = in_register(load(values + i));
+            widen((vint)some, uppers + v, lowers + v);
+            if (copy)
+                store(copy + i, some);
+        }
+    widen(uppers[1], uppers, lowers), widen(lowers[1], uppers, lowers);
+
     int32_t upper = 0;
-    uint32_t lower = UINT32_C(1) << 31;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t bits;
-        memcpy(&bits, values + i, sizeof bits);
-        upper = (int32_t)bits > upper ? (int32_t)bits : upper;
-        lower = bits > lower ? bits : lower;
+    uint32_t lower = UINT32_C(1) << 31, rest[4 * FLOAT_LANES];
+    memcpy(rest, uppers, VECTOR_BYTES), memcpy(rest + FLOAT_LANES, lowers, VECTOR_BYTES);
+    if (i < count) {
+        memcpy(rest + 2 * FLOAT_LANES, values + i, (count - i) * sizeof *values);
         if (copy)
-            memcpy(copy + i, &bits, sizeof bits);
+            memcpy(copy + i, values + i, (count - i) * sizeof *values);
+    }
+    for (size_t k = 0; k < 2 * FLOAT_LANES + count - i; k++) {
+        upper = (int32_t)rest[k] > upper ? (int32_t)rest[k] : upper;
+        lower = rest[k] > lower ? rest[k] : lower;
     }
     lower &= INT32_MAX;
     memcpy(levels, &upper, sizeof upper);

@@ -4,11 +4,15 @@
 #include <string.h>
 
 #include "modulus.h"
+#include "vector.h"
 
 enum {
     STEPS_WHILE_MOVING = 4, /* weight changes per block */
     MODULUS_LEARNED_BLOCKS = 32,
     MODULUS_EVERY_BLOCKS = 8, /* after that, while the jammer stands still */
+    LINE_BYTES = 64,
+    PREFETCH_AHEAD_BYTES = 8 * 2 * AJ_BLOCK,
+    PREFETCH_BYTES = 8 * AJ_BLOCK / 4, /* at a time: a core can await only so many lines */
 };
 static const double LEAK_HARMLESS = 3e-4, LEAK_SIGMAS = 4.5;
 static const double RESTING_SIGMAS = 3;
@@ -24,19 +28,39 @@ static const float *ring_at(const aj_tracker *t, size_t channel, int64_t sample)
     return t->ring + 2 * (channel * AJ_RING_ROW + (size_t)(sample & (AJ_RING - 1)));
 }
 
+/* Called between the steps of a block's work. */
+static void prefetch_some(aj_tracker *t)
+{
+    uintptr_t at = t->prefetch.next, row_bytes = t->prefetch.row_bytes;
+    uintptr_t stop = at + PREFETCH_BYTES < t->prefetch.stop ? at + PREFETCH_BYTES : t->prefetch.stop;
+    for (; at < stop; at += LINE_BYTES)
+        for (size_t c = 0; c < t->channels; c++)
+            __builtin_prefetch((const void *)(at + c * row_bytes), 0, 2);
+    t->prefetch.next = at;
+}
+
+void aj_tracker_expect(aj_tracker *t, const void *first_row, ptrdiff_t row_bytes, size_t samples)
+{
+    uintptr_t after = (uintptr_t)first_row + 8 * samples, next = t->prefetch.next;
+    t->prefetch = (aj_prefetch){next - after > PREFETCH_AHEAD_BYTES ? after : next, after + PREFETCH_AHEAD_BYTES,
+                                (uintptr_t)row_bytes};
+    prefetch_some(t);
+}
+
 static int is_zero(const float *x) { return (x[0] == 0) & (x[1] == 0); }
 
 static int any_zero_or_clipped(const float *x, int samples, float rail)
 {
-    int found = 0;
-    for (int n = 0; n < samples; n++) {
-        uint64_t bits;
-        memcpy(&bits, x + 2 * n, sizeof bits);
-        found |= !(bits & UINT64_C(0x7fffffff7fffffff));
+    vint found = {0};
+    vfloat limit = splat(rail > 0 ? rail : INFINITY);
+    for (int n = 0; n < samples; n += COMPLEX_LANES) {
+        vfloat sizes = (vfloat)((vint)load(x + 2 * (n + COMPLEX_LANES < samples ? n : samples - COMPLEX_LANES)) & INT32_MAX);
+        found |= (sizes + swap_parts(sizes) == 0) | (sizes >= limit);
     }
-    for (int i = 0; rail > 0 && i < 2 * samples; i++)
-        found |= fabsf(x[i]) >= rail;
-    return found;
+    int any = 0;
+    for (int lane = 0; lane < FLOAT_LANES; lane++)
+        any |= found[lane];
+    return any;
 }
 
 /* The jammer cancels only where every input to the filters is sound. Zeroes the branches elsewhere, and
@@ -188,7 +212,9 @@ static aj_event measure(aj_tracker *t, int64_t index)
     const aj_plan *plan = &t->plan;
     aj_block *block = t->blocks + (index & 1);
     make_branches(t, index, block);
+    prefetch_some(t);
     aj_covariance(block->branches, t->channels, AJ_BLOCK, t->sums);
+    prefetch_some(t);
 
     double complex weights[AJ_MAX_CHANNELS], misses[AJ_MAX_JAMMERS];
     double blocks_ago = (double)(t->learned_blocks - 1 - index);
@@ -263,6 +289,7 @@ aj_event aj_tracker_run(aj_tracker *t, int64_t stop_block, float *out, float *se
         t->span.energy_in += block->input_power * plan->input_power_scale * AJ_BLOCK;
         t->span.energy_out += block->output_power * power_of(plan->gain) * AJ_BLOCK;
 
+        prefetch_some(t);
         if (plan->antenna >= 0)
             pass_antenna(t, out + at);
         else

@@ -63,11 +63,17 @@ typedef struct {
     double energy_in, energy_out;
 } aj_span;
 
+/* Addresses in the input's first row. They may lie past its end, where a slice's next samples are. */
+typedef struct {
+    uintptr_t next, stop, row_bytes;
+} aj_prefetch;
+
 typedef struct {
     size_t channels;
     const float *ring; /* channels x AJ_RING_ROW; sample n is at n % AJ_RING */
     float *scratch;    /* (2 channels + 2) x AJ_BLOCK */
     aj_plan plan;
+    aj_prefetch prefetch;
 
     int64_t next_block, review_block, quiet_blocks, muted_samples;
     int64_t measured_blocks; /* at most one block past the next; set back to next_block after a new plan */
@@ -84,6 +90,9 @@ typedef struct {
 
 /* The sender's weights with the jammers' shares taken off, `blocks_ago` before the last block learned. */
 void aj_tracker_weights(const aj_tracker *tracker, double blocks_ago, double complex *weights);
+
+/* Says which samples are about to be taken in, so that the ones after them come from memory during the work. */
+void aj_tracker_expect(aj_tracker *tracker, const void *first_row, ptrdiff_t row_bytes, size_t samples);
 
 /* Writes blocks from next_block up to stop_block, or up to an event. `second` may be NULL. */
 aj_event aj_tracker_run(aj_tracker *tracker, int64_t stop_block, float *out, float *second);

@@ -12,9 +12,6 @@ from edge_aj.errors import InputError
 cnp.import_array()
 
 cdef extern from "screen.h" nogil:
-    ctypedef struct aj_rail:
-        float level, next_level
-        long long hits, next_hits
     bint aj_screen_row(const float *row, size_t samples, aj_rail *rails, float *copy)
     size_t aj_zero_nonfinite(float **rows, size_t channels, size_t samples)
 
@@ -29,17 +26,12 @@ cdef class InputScreen:
     Clipping is a pile-up at a channel's extreme value, so it is found at any scale and word length.
     """
 
-    cdef readonly Py_ssize_t channels
-    cdef readonly long long samples, nonfinite_samples
-    cdef aj_rail rails[AJ_MAX_CHANNELS][2]
-
     def __call__(self, x):
         """`x` as (channels, samples) complex64. It is copied if it needs any change, and never written to."""
         cdef cnp.ndarray rows = self.check(x)
         cdef Py_ssize_t samples = cnp.PyArray_DIM(rows, 1), done
         with nogil:
             done = self.scan(rows, 0, samples, None, 0)
-        self.samples += done
         if done == samples:
             return rows
         cdef cnp.ndarray repaired = rows.copy()
@@ -66,7 +58,6 @@ cdef class InputScreen:
             raise IndexError("the samples do not fit the target")
         with nogil:
             self.scan(rows, first, count, target, at)
-        self.samples += count
 
     cdef Py_ssize_t scan(
         self, cnp.ndarray rows, Py_ssize_t first, Py_ssize_t count, cnp.ndarray target, Py_ssize_t at
@@ -95,6 +86,7 @@ cdef class InputScreen:
                 for c in range(self.channels):
                     aj_screen_row(copies[c], piece, self.rails[c], NULL)
             done += piece
+        self.samples += done
         return done
 
     @property

@@ -1,7 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from edge_aj.kernels._screen import InputScreen
 
@@ -16,9 +16,9 @@ JAMMER_GONE: int
 
 class Tracker:
     def __init__(self, screen: InputScreen, outputs: int) -> None: ...
-    def begin(self, chunk: NDArray[np.complex64] | None) -> None: ...
-    def pump(self) -> int: ...
-    def finish(self) -> NDArray[np.complex64]: ...
+    def run(
+        self, x: ArrayLike, answer: Callable[[Tracker, int], None], last: bool = False
+    ) -> NDArray[np.complex64]: ...
     @property
     def next_block(self) -> int: ...
     @property

@@ -8,6 +8,7 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from edge_aj.kernels._rows cimport AJ_MAX_CHANNELS
+from edge_aj.kernels._screen cimport InputScreen
 
 cnp.import_array()
 
@@ -51,12 +52,13 @@ cdef extern from "tracker.h" nogil:
     void aj_follower_reset(aj_follower *follower, double variance)
     void aj_follower_rebase(aj_follower *follower, double complex scale, double complex value_now)
     void aj_tracker_weights(const aj_tracker *tracker, double blocks_ago, double complex *weights)
+    void aj_tracker_expect(aj_tracker *tracker, const void *first_row, Py_ssize_t row_bytes, size_t samples)
     int aj_tracker_run(aj_tracker *tracker, int64_t stop_block, float *out, float *second)
 
 cdef enum:
     AHEAD_BLOCKS = 3  # a review sees the block that is due, the one that raised the alarm, and one more
     REACH = 10  # of the filters, to either side
-    PIECE_SAMPLES = 4096  # taken in at a time, to stay in cache
+    KEPT_BLOCKS = 20  # a review can look this far back; the rest of the ring is for offsets and new samples
 
 BLOCK_SAMPLES = AJ_BLOCK
 LOOK_AHEAD_BLOCKS = AHEAD_BLOCKS
@@ -72,15 +74,15 @@ cdef cnp.ndarray cache_aligned_zeros(Py_ssize_t rows, Py_ssize_t samples):
 
 
 cdef class Tracker:
-    """Call `begin` with a chunk, then `pump` until it returns 0, acting on each event, then `finish`."""
+    """Screens a stream into a ring, and follows the latest plan through it."""
 
     cdef aj_tracker state
-    cdef object screen
-    cdef cnp.ndarray ring, scratch, chunk, out
-    cdef Py_ssize_t outputs, taken
-    cdef int64_t written, end, out_start, span_start, latest_offset
+    cdef InputScreen screen
+    cdef cnp.ndarray ring, scratch
+    cdef Py_ssize_t outputs
+    cdef int64_t written, end, span_start, latest_offset
 
-    def __init__(self, screen, Py_ssize_t outputs):
+    def __init__(self, InputScreen screen not None, Py_ssize_t outputs):
         cdef Py_ssize_t channels = screen.channels
         if not 2 <= channels <= AJ_MAX_CHANNELS or outputs not in (1, 2):
             raise ValueError("a tracker has 2 to 64 channels and 1 or 2 outputs")
@@ -91,65 +93,71 @@ cdef class Tracker:
         self.state.ring = <float *>cnp.PyArray_DATA(self.ring)
         self.state.scratch = <float *>cnp.PyArray_DATA(self.scratch)
 
-    cdef int64_t ready_blocks(self, int64_t written) noexcept:
+    cdef int64_t ready_blocks(self, int64_t written) noexcept nogil:
         return max(written - REACH - self.latest_offset, 0) // AJ_BLOCK - (AHEAD_BLOCKS - 1)
 
-    def begin(self, cnp.ndarray chunk):
-        """Start on a checked chunk, or with None on the end of the stream."""
-        cdef int64_t stop_block
-        if chunk is None:
-            self.end = self.written
-            stop_block = (self.end + AJ_BLOCK - 1) // AJ_BLOCK
+    def run(self, x, answer, bint last=False):
+        """The output that chunk `x` makes ready, or all the rest if it is the `last`.
+
+        ``answer(tracker, event)`` is called for each event on the way.
+        """
+        cdef cnp.ndarray chunk = self.screen.check(x)
+        cdef int64_t chunk_start = self.written, chunk_stop = chunk_start + cnp.PyArray_DIM(chunk, 1)
+        cdef int64_t first_block = self.state.next_block, stop_block
+        if last:
+            self.end, stop_block = chunk_stop, (chunk_stop + AJ_BLOCK - 1) // AJ_BLOCK
         else:
             # A review may shorten the wait, so allow for the shortest.
-            stop_block = self.ready_blocks(self.written + cnp.PyArray_DIM(chunk, 1) + self.latest_offset)
-        cdef cnp.npy_intp[2] shape = [self.outputs, max(stop_block - self.state.next_block, 0) * AJ_BLOCK]
-        self.out = cnp.PyArray_EMPTY(2, shape, cnp.NPY_COMPLEX64, 0)
-        self.chunk, self.taken, self.out_start = chunk, 0, self.state.next_block * AJ_BLOCK
+            stop_block = max(self.ready_blocks(chunk_stop + self.latest_offset), first_block)
+        cdef cnp.npy_intp[2] shape = [self.outputs, (stop_block - first_block) * AJ_BLOCK]
+        cdef cnp.ndarray out = cnp.PyArray_EMPTY(2, shape, cnp.NPY_COMPLEX64, 0)
+        cdef int event
+        while True:
+            with nogil:
+                event = self.pump(chunk, chunk_start, out, first_block)
+            if event == AJ_DONE:
+                break
+            answer(self, event)
+        cdef int64_t made = (self.end if last else self.state.next_block * AJ_BLOCK) - first_block * AJ_BLOCK
+        return out if made == shape[1] else np.ascontiguousarray(out[:, :made])
 
-    def pump(self):
+    cdef int pump(self, cnp.ndarray chunk, int64_t chunk_start, cnp.ndarray out, int64_t first_block) noexcept nogil:
         """Take in samples and write blocks until an event, which is returned."""
-        cdef Py_ssize_t length = cnp.PyArray_DIM(self.out, 1)
-        cdef int64_t last_block = (self.out_start + length) // AJ_BLOCK, stop_block
-        cdef float *out
+        cdef Py_ssize_t length = cnp.PyArray_DIM(out, 1), taken
+        cdef int64_t last_block = first_block + length // AJ_BLOCK, stop_block
+        cdef float *to
         cdef int event
         while True:
             stop_block = min(self.ready_blocks(self.written), last_block)
             if stop_block > self.state.next_block:
-                out = <float *>cnp.PyArray_DATA(self.out) + 2 * (self.state.next_block * AJ_BLOCK - self.out_start)
-                with nogil:
-                    event = aj_tracker_run(&self.state, stop_block, out, out + 2 * length if self.outputs == 2 else NULL)
+                to = <float *>cnp.PyArray_DATA(out) + 2 * AJ_BLOCK * (self.state.next_block - first_block)
+                event = aj_tracker_run(&self.state, stop_block, to, to + 2 * length if self.outputs == 2 else NULL)
                 if event != AJ_DONE:
                     return event
-            if self.chunk is not None and self.taken < cnp.PyArray_DIM(self.chunk, 1):
-                self.take_in(cnp.PyArray_DIM(self.chunk, 1) - self.taken)
-            elif self.chunk is None and self.state.next_block < last_block:
-                self.take_in(AJ_BLOCK)
+            taken = self.written - chunk_start
+            if taken < cnp.PyArray_DIM(chunk, 1):
+                self.take_in(chunk, taken, cnp.PyArray_DIM(chunk, 1) - taken)
+            elif self.end >= 0 and self.state.next_block < last_block:
+                self.take_in(None, 0, AJ_BLOCK)
             else:
                 return AJ_DONE
 
-    cdef take_in(self, Py_ssize_t count):
+    cdef void take_in(self, cnp.ndarray chunk, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+        """Up to the end of a block, so that the next is fetched beside the work. None stands for zeros."""
         cdef Py_ssize_t at = self.written % AJ_RING, repeated = AJ_RING_ROW - AJ_RING
         cdef size_t c
         cdef char *row
-        count = min(count, <Py_ssize_t>PIECE_SAMPLES, AJ_RING - at)
-        if self.chunk is not None:
-            self.screen.copy(self.chunk, self.taken, count, self.ring, at)
+        count = min(count, AJ_BLOCK - at % AJ_BLOCK)
+        if chunk is not None:
+            aj_tracker_expect(&self.state, cnp.PyArray_BYTES(chunk) + 8 * first, cnp.PyArray_STRIDE(chunk, 0), count)
+            self.screen.scan(chunk, first, count, self.ring, at)
         for c in range(self.state.channels):
             row = cnp.PyArray_BYTES(self.ring) + 8 * c * AJ_RING_ROW
-            if self.chunk is None:
+            if chunk is None:
                 memset(row + 8 * at, 0, 8 * count)
             if at < repeated:
                 memcpy(row + 8 * (AJ_RING + at), row + 8 * at, 8 * min(count, repeated - at))
-        self.taken += count
         self.written += count
-
-    def finish(self):
-        """The output since `begin`."""
-        cdef int64_t stop = self.state.next_block * AJ_BLOCK if self.end < 0 else self.end
-        cdef cnp.ndarray out = self.out
-        self.chunk = self.out = None
-        return out if stop - self.out_start == cnp.PyArray_DIM(out, 1) else out[:, : stop - self.out_start].copy()
 
     @property
     def next_block(self):
@@ -187,16 +195,18 @@ cdef class Tracker:
 
     def window(self, int64_t first_block, int64_t stop_block):
         """The aligned channels over these blocks, and the filters' reach more at each end."""
-        cdef Py_ssize_t count = (stop_block - first_block) * AJ_BLOCK + 2 * REACH, at, part
+        cdef Py_ssize_t count = (stop_block - first_block) * AJ_BLOCK + 2 * REACH, at, part, c
         cdef int64_t newest = self.state.next_block + AHEAD_BLOCKS
-        if not newest - (AJ_RING - 3 * PIECE_SAMPLES) // AJ_BLOCK < first_block < stop_block <= newest:
+        if not newest - KEPT_BLOCKS < first_block < stop_block <= newest:
             raise IndexError("the window is not in the buffer")
-        window = np.empty((self.state.channels, count), np.complex64)
-        for c in range(self.state.channels):
+        cdef cnp.npy_intp[2] shape = [self.state.channels, count]
+        cdef cnp.ndarray window = cnp.PyArray_EMPTY(2, shape, cnp.NPY_COMPLEX64, 0)
+        cdef char *row
+        for c in range(shape[0]):
             at = (first_block * AJ_BLOCK - REACH + self.state.plan.offsets[c]) % AJ_RING
-            part = min(count, AJ_RING - at)
-            window[c, :part] = self.ring[c, at : at + part]
-            window[c, part:] = self.ring[c, : count - part]
+            part, row = min(count, AJ_RING - at), cnp.PyArray_BYTES(self.ring) + 8 * c * AJ_RING_ROW
+            memcpy(cnp.PyArray_BYTES(window) + 8 * c * count, row + 8 * at, 8 * part)
+            memcpy(cnp.PyArray_BYTES(window) + 8 * (c * count + part), row, 8 * (count - part))
         return window
 
     def weights(self):

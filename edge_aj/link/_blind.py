@@ -42,19 +42,24 @@ class BlindCanceller:
         return LOOK_AHEAD_BLOCKS * BLOCK_SAMPLES + REACH_SAMPLES + max(self._offsets, default=0)
 
     def process(self, x: ArrayLike) -> Samples:
-        chunk = self._screen.check(x)
-        return self._run(self._tracker or self._start(), chunk)
+        return (self._tracker or self._start(x)).run(x, self._answer)
 
     def flush(self) -> Samples:
         if self._tracker is None:
             return np.empty((self._outputs, 0), np.complex64)
-        tracker, self._tracker = self._tracker, None
-        rest = self._run(tracker, None)
+        return self.finish_with(np.empty((self._screen.channels, 0), np.complex64))
+
+    def finish_with(self, x: ArrayLike) -> Samples:
+        """`process` and then `flush`, into one array."""
+        tracker = self._tracker or self._start(x)
+        self._tracker = None
+        rest = tracker.run(x, self._answer, True)
         self._count_span(tracker)
         self._muted_before += tracker.muted_samples
         return rest
 
-    def _start(self) -> Tracker:
+    def _start(self, x: ArrayLike) -> Tracker:
+        self._screen.check(x)
         if self._screen.channels < 2:
             self._screen = InputScreen()
             raise InputError(
@@ -65,15 +70,12 @@ class BlindCanceller:
         self._tracker = tracker
         return tracker
 
-    def _run(self, tracker: Tracker, chunk: Samples | None) -> Samples:
-        tracker.begin(chunk)
-        while event := tracker.pump():
-            if event == SPAN_ENDED:
-                self._count_span(tracker)
-            else:
-                self._reviewer.review(event)
-                self._offsets = self._reviewer.offsets
-        return tracker.finish()
+    def _answer(self, tracker: Tracker, event: int) -> None:
+        if event == SPAN_ENDED:
+            self._count_span(tracker)
+        else:
+            self._reviewer.review(event)
+            self._offsets = self._reviewer.offsets
 
     def _count_span(self, tracker: Tracker) -> None:
         jammed, samples, energy_in, energy_out = tracker.take_span()

@@ -90,4 +90,7 @@ def _within(band: Band, wanted: Wanted) -> Wanted:
 
 def cancel(x: ArrayLike, **options: Any) -> Result:
     """Cancel the jammer in a whole (channels, samples) record. The options are those of `Canceller`."""
-    return run_whole(Canceller(**options), x)
+    stage = Canceller(**options)._stage
+    if isinstance(stage, BlindCanceller):
+        return Result(stage.finish_with(x), stage.status)
+    return run_whole(stage, x)
