@@ -9,11 +9,13 @@ import numpy as np
 
 from edge_aj.dsp.stage import Samples
 from edge_aj.kernels._radar import energy
+from edge_aj.radar._echoes import EchoSearch
 from edge_aj.radar._pulse import Signal
 from edge_aj.radar._smart_noise import Cover
 from edge_aj.radar._window import Verdict, WindowCleaner
 
 if TYPE_CHECKING:
+    from edge_aj.radar._doppler import MovingTarget
     from edge_aj.radar._jsae import Jsae
 
 _SMART_NOISE = ("convolution", "product")
@@ -28,6 +30,8 @@ class GroupResult:
     jamming: list[str | None]
     targets: list[tuple[float, float | None, float]]
     """The delay from the exact start, the Doppler shift, and the power over the background."""
+    damaged: bool
+    """Whether a gap, clipping or rounding may have taken from the targets' echoes."""
 
 
 def _convenient_gain(x: Signal) -> float:
@@ -65,7 +69,8 @@ def clean_group(
             continue
         samples = verdict.samples if gain == 1 else verdict.samples / np.float32(gain)
         cleaned.append(samples if window.view(np.int64).all() else _with_gaps(samples, window))
-    return GroupResult(cleaned, [verdict.jamming for verdict in verdicts], targets)
+    damaged = bool(targets) and any(verdict.damage for verdict in verdicts)
+    return GroupResult(cleaned, [verdict.jamming for verdict in verdicts], targets, damaged)
 
 
 def _with_gaps(samples: Signal, window: Signal) -> Signal:
@@ -98,6 +103,8 @@ def _integrate(
     covers = [verdict.cover for verdict in verdicts if verdict.cover]
     cover = _common_cover(covers) if covers else None
     targets = find_moving_targets(cleaner.search, cleaned, late_samples, jammer_power, cover)
+    if len(targets) > 1 and any(verdict.damage for verdict in verdicts):
+        targets = _without_ghosts(cleaner.search, verdicts, targets)
 
     if cover and len(covers) > len(windows) / 2:
         guard_samples = cleaner.search.pulse.cell_samples
@@ -107,6 +114,24 @@ def _integrate(
                 samples = cleaner.smart_noise.subtract(window, cover) if subtract else window
                 verdicts[k] = Verdict(samples, [], cover.kind, subtracted=bool(subtract))
     return verdicts, list(targets)
+
+
+def _without_ghosts(
+    search: EchoSearch, verdicts: list[Verdict], targets: "list[MovingTarget]"
+) -> "list[MovingTarget]":
+    """Drop the targets that may be sidelobes of what the strongest echo lost."""
+    top, length = targets[0], search.pulse.length
+    shares = [0.0] * len(verdicts)
+    for k, verdict in enumerate(verdicts):
+        if verdict.damage:
+            amplitude = abs(search.compress(verdict.samples)[round(top.delay_samples)]) / length
+            shares[k] = verdict.damage.ghosts(top.delay_samples, amplitude, under_jammer=verdict.subtracted)
+    least = np.median(shares) ** 2 * top.ratio
+    return [top] + [
+        target
+        for target in targets[1:]
+        if target.ratio > least or abs(target.delay_samples - top.delay_samples) > length
+    ]
 
 
 def _common_cover(covers: list[Cover]) -> Cover:

@@ -218,6 +218,12 @@ class Suppressor:
         self._next_window += count
         self._windows += count
         self._warn_of_limits(count, result.jamming[0], len(result.targets))
+        if result.damaged:
+            self._tally.warn(
+                "damaged",
+                "some windows lost samples to a gap, to clipping or to rounding, so a target that overlaps "
+                "a stronger one there may not be listed",
+            )
         self._detections.extend(self._detection(first, *target) for target in result.targets)
 
     def _warn_of_limits(self, count: int, kind: str | None, targets: int) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from edge_aj.kernels._radar import Echo, energy, survey, with_echoes
+from edge_aj.radar._damage import Damage
 from edge_aj.radar._echoes import EchoFit, EchoSearch
 from edge_aj.radar._gating import jammed_samples
 from edge_aj.radar._pulse import Signal
@@ -36,6 +37,7 @@ class Verdict:
     """One window's result."""
 
     samples: Signal
+    """What integration works on. It is also the output, if `subtracted`."""
     targets: list[tuple[Echo, float]]
     """Each with its power over the background."""
     jamming: str | None = None
@@ -43,6 +45,7 @@ class Verdict:
     """Of a subtracted repeater."""
     cover: Cover | None = None
     subtracted: bool = False
+    damage: Damage | None = None
 
 
 class _Unjammed:
@@ -103,6 +106,29 @@ class WindowCleaner:
 
     def clean(self, x: Signal, neighbour: Signal | None = None, *, subtract_noise: bool = True) -> Verdict:
         """`neighbour` is the window of the pulse before or after, if there is one."""
+        verdict = self._judge(x, neighbour, subtract_noise)
+        damage = Damage.of(x, self.search.pulse.length) if verdict.jamming or verdict.targets else None
+        if not damage:
+            return verdict
+        # Clipping leaves a lone echo where it was.
+        if damage.gaps.any() or (damage.rail and (verdict.jamming or len(verdict.targets) > 1)):
+            restored, unexplained = damage.restore(self.search, x)
+            echoes_alone = unexplained < _ECHO_MISMATCH
+            if echoes_alone or not verdict.jamming:
+                mended = self._judge(restored, neighbour, subtract_noise)
+                if not mended.jamming or (mended.jammer_power and not echoes_alone):
+                    verdict = mended
+        # Weaker peaks may be sidelobes of what a stronger echo lost.
+        targets, least = [], 0.0
+        for echo, ratio in verdict.targets:
+            amplitude = abs(echo.amplitude)
+            ghosts = damage.ghosts(echo.delay, amplitude, under_jammer=verdict.subtracted)
+            if not ghosts or amplitude > least:
+                targets.append((echo, ratio))
+                least = max(least, ghosts * amplitude)
+        return replace(verdict, targets=targets, damage=damage)
+
+    def _judge(self, x: Signal, neighbour: Signal | None, subtract_noise: bool) -> Verdict:
         search = self.search
         total, noise_power, level = survey(x)
         if not total:
@@ -136,7 +162,7 @@ class WindowCleaner:
         rest = x - stray
         if energy(rest) < _ROUNDING * energy(x):
             return Verdict(x, [])
-        verdict = self.clean(rest, neighbour, subtract_noise=subtract_noise)
+        verdict = self._judge(rest, neighbour, subtract_noise)
         verdict.samples = verdict.samples + stray if verdict.subtracted else x
         return verdict
 
