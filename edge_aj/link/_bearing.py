@@ -4,11 +4,14 @@ A direction is given as tilts: the sender appears as its own stream plus ``tilt[
 A tilt that is wrong by e lets e² of that stream into the output, relative to the sender.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from edge_aj.kernels._directions import squared_norms
+from edge_aj.kernels._pieces import fading_sums
 from edge_aj.link._front import Complex, Real
 from edge_aj.link._separation import Streams
 from edge_aj.link._traits import BANDS, BOTH_REAL_VALUED, SLOT_SAMPLES, mean_product
@@ -37,11 +40,11 @@ class Bearing:
 
 
 def take_bearing(streams: Streams, sender: int) -> Bearing:
-    tilts, axis_tilts = np.zeros((2, streams.count), np.complex128)
-    information, output_information, axis_information = np.full((3, streams.count), 1e-3)
-    gram = streams.mixing.conj().T @ streams.mixing
-    branch_powers = np.square(np.abs(streams.mixing)).sum(axis=1)
-    imbalance = branch_powers.max() / branch_powers.min()
+    tilts, axis_tilts = ([0j] * streams.count for _ in range(2))
+    information, output_information, axis_information = ([1e-3] * streams.count for _ in range(3))
+    gram: list[list[complex]] = streams.mixing.conj().T.dot(streams.mixing).tolist()
+    branch_powers = squared_norms(streams.mixing).tolist()
+    imbalance = max(branch_powers) / min(branch_powers)
     for other in range(streams.count):
         if other == sender:
             continue
@@ -62,22 +65,23 @@ def take_bearing(streams: Streams, sender: int) -> Bearing:
             output_information[other] = total
             information[other] = 1 / (1 / total + streams.chance(sender, other))
 
-        own, theirs, shared = gram[sender, sender].real, gram[other, other].real, complex(gram[other, sender])
+        own, theirs, shared = gram[sender][sender].real, gram[other][other].real, gram[other][sender]
         spread = ((own - theirs) ** 2 + 4 * abs(shared) ** 2) ** 0.5
         ratio = min(imbalance * max(own + theirs - spread, 1e-12 * spread) / (own + theirs + spread), 1)
-        axis_tilts[other] = 2 * shared / np.copysign(abs(own - theirs) + spread + 1e-300, own - theirs)
+        axis_tilts[other] = 2 * shared / math.copysign(abs(own - theirs) + spread + 1e-300, own - theirs)
         # The axes are further off than that where the emitters are nearly aligned, as the clues then show.
         disagreement = abs(tilts[other] - axis_tilts[other]) ** 2 - 4 / information[other]
         axis_information[other] += (1 - ratio) ** 2 / max(3 * ratio, disagreement)
-    return Bearing(tilts, information, output_information, axis_tilts, axis_information)
+    return Bearing(*map(np.array, (tilts, information, output_information, axis_tilts, axis_information)))
 
 
 def _noise_level(streams: Streams, *pair: int) -> tuple[float, float]:
     """An antenna's noise power, from the lowest floor of two streams, and by what share that may be off."""
     floors = []
     for k in pair:
-        for levels in (np.sort(streams.traits[k].band_levels), np.sort(streams.traits[k].slot_levels)):
-            low, middle = levels[len(levels) // 10], levels[len(levels) // 4]
+        for levels in (streams.traits[k].band_levels.copy(), streams.traits[k].slot_levels.copy()):
+            levels.sort()
+            low, middle = levels.item(len(levels) // 10), levels.item(len(levels) // 4)
             level_floor = middle < 1.4 * low and middle < 0.7
             doubt = 0.15 if level_floor else 0.5 if low < 0.05 else 1.0
             floors.append(((middle if level_floor else low) * streams.beam_powers[k], doubt))
@@ -104,17 +108,14 @@ def _clues(
         (streams.slots, mine.narrowness / SLOT_SAMPLES, in_frequency),
         (streams.bands, mine.on_power * BANDS / samples, in_time),
     ):
-        levels, other_levels = pieces[:, own, own].real, pieces[:, other, other].real
-        if levels @ levels / len(levels) - 1 < 3 * self_noise and levels.min() > 0.05:
+        if (sums := fading_sums(pieces, own, other, 3 * self_noise)) is None:
             continue
-        weights = 1 / (levels + 0.01)
-        weights -= weights @ levels / len(levels)
-        slope = -float(weights @ other_levels)
-        if slope < -1e-3 * len(levels):
-            variance = (weights * levels) @ (weights * other_levels) * inflation * len(levels) / samples
+        weights, others, shared, both = sums
+        if (slope := -others) < -1e-3 * len(pieces):
+            variance = both * inflation * len(pieces) / samples
             # Receiver noise stays where the streams fade, and it is correlated between them.
-            bias = shared_noise * (weights.sum() + slope)
-            tilt = complex(weights @ pieces[:, other, own] - bias * (doubt < 1)) / slope
+            bias = shared_noise * (weights + slope)
+            tilt = (shared - bias * (doubt < 1)) / slope
             yield tilt, (variance + abs(bias * doubt) ** 2 + 1e-9) / slope**2
 
     if lag := mine.repeat_lag:

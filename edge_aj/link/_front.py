@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from edge_aj.dsp.screen import InputScreen
 from edge_aj.dsp.stage import Samples
 from edge_aj.kernels._array import combine, covariance, lagged_covariance
+from edge_aj.kernels._gaps import least_step, without_chance_zeros, zero_instants
+from edge_aj.kernels._moments import peak_of
 from edge_aj.kernels._tracker import REACH_SAMPLES
 
 Complex = NDArray[np.complex128]
@@ -30,13 +32,13 @@ class Window:
         screen = InputScreen()
         screen(x)
         self.rail = screen.rail(True) and screen.rail(self.step < 1e-4 * screen.rail(True))
-        if known_rail and not self.rail and np.abs(x.view(np.float32)).max() <= 1.01 * known_rail:
+        if known_rail and not self.rail and peak_of(x.view(np.float32)) <= 1.01 * known_rail:
             self.rail = known_rail
-        zero = x.view(np.int64) & 0x7FFFFFFF7FFFFFFF == 0
         self._aligned_apart = aligned_apart
-        self.gaps: Mask = np.asarray(zero.any(axis=0) if aligned_apart else zero.all(axis=0))
-        if self.gaps.any():
-            self.gaps = self._without_chance_zeros(self.gaps)
+        self.gaps, zeros = zero_instants(x, aligned_apart)
+        if zeros:
+            # Quiet integer samples are often zero; leaving those out would make noise look modulated.
+            self.gaps = without_chance_zeros(x, self.gaps, 8 * self.step)
         self.damaged, self.swamped = self.gaps, False
         self.clipped_shares, self.clipped = np.zeros(len(x)), np.zeros(0, np.intp)
         if self.rail:
@@ -48,15 +50,10 @@ class Window:
             else:
                 self.rail, self.swamped = 0.0, True
 
-    def _without_chance_zeros(self, zeros: Mask) -> Mask:
-        """Quiet integer samples are often zero; leaving those out would make noise look modulated."""
-        sizes = np.abs(self.x).max(axis=0)
-        loud = np.convolve(sizes > 8 * self.step, np.ones(9), "same") > 0
-        unbroken = np.convolve(np.convolve(zeros, np.ones(16), "valid") == 16, np.ones(16)) > 0
-        return np.asarray(zeros & (loud | unbroken))
-
     def after_gap(self) -> "Window | None":
         """Only what follows the last long gap; None if there is no such gap."""
+        if np.count_nonzero(self.gaps) < _LONG_GAP:
+            return None
         slots = np.asarray(
             self.gaps[: len(self.gaps) // _LONG_GAP * _LONG_GAP].reshape(-1, _LONG_GAP).all(axis=1)
         )
@@ -77,7 +74,7 @@ class Window:
     def sound(self, x: NDArray[Kept], reach: int) -> NDArray[Kept]:
         """`x`, of the window's length, without the instants where a filter of this reach sees damage."""
         span = self.damaged[REACH_SAMPLES - reach : len(self.damaged) - REACH_SAMPLES + reach]
-        if not span.any():
+        if not np.count_nonzero(span):
             return x
         seen = np.concatenate([[0], np.cumsum(span)])
         sound = seen[2 * reach + 1 :] == seen[: self.samples]
@@ -91,14 +88,15 @@ class Window:
     @property
     def least_coherence(self) -> float:
         """The share of channel 0 that the channel least like it explains."""
-        powers = self.covariance.diagonal().real
-        return float((np.square(np.abs(self.covariance[0])) / (powers[0] * powers + 1e-300)).min())
+        rows = self.covariance.tolist()
+        return float(
+            min(abs(rows[0][c]) ** 2 / (rows[0][0].real * row[c].real + 1e-300) for c, row in enumerate(rows))
+        )
 
     @cached_property
     def step(self) -> float:
         """The converter's step, or the least gap between values where there is none."""
-        values = np.unique(self.x.view(np.float32)[:, :: max(self.x.size // 500, 1) | 1])
-        return float(np.diff(values).min()) if len(values) > 1 else 0.0
+        return least_step(self.x, max(self.x.size // 500, 1) | 1)
 
 
 @dataclass(frozen=True)
@@ -124,15 +122,15 @@ class Front:
 
     @property
     def is_plain(self) -> bool:
-        return self.taps.shape[1] == 1 and not self.dc.any() and not self.mirror.any()
+        return self.taps.shape[1] == 1 and not np.count_nonzero(self.dc) and not np.count_nonzero(self.mirror)
 
     def flattened(self) -> "Front":
         return replace(self.plain(len(self.dc)), dc=self.dc, mirror=self.mirror)
 
     def corrected(self, x: Samples) -> Samples:
-        if self.dc.any():
+        if np.count_nonzero(self.dc):
             x = x - self.dc.astype(np.complex64)[:, None]
-        if self.mirror.any():
+        if np.count_nonzero(self.mirror):
             x = x + self.mirror.astype(np.complex64)[:, None] * x.conj()
         return x
 

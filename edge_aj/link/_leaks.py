@@ -3,6 +3,8 @@
 import numpy as np
 
 from edge_aj.kernels._array import segment_covariances
+from edge_aj.kernels._moments import beside_mirror, mean_of, part_means
+from edge_aj.kernels._pieces import explained_share, filtered_share
 from edge_aj.link._front import Real
 from edge_aj.link._separation import Streams
 from edge_aj.link._traits import BANDS, Signal, Traits, power_of
@@ -13,23 +15,18 @@ LOADING = 0.2  # where the loud stream is this far under its mean, what is left 
 
 def lag_leak(streams: Streams, weak: int) -> float:
     """The share of a stream that is the loudest one through a filter; 0 unless clearly above chance."""
-    levels, chances, leak = streams.traits[0].band_levels, streams.band_chances(weak), 0.0
     # A line that both streams have is one sample, whose chance would drown the evidence of all the rest.
-    smooth = levels * streams.traits[weak].band_levels * streams.overlap(0, weak)[0] * BANDS / streams.samples
-    lines = chances > 6 * smooth
-    in_lines = float((chances * lines) @ (1 / (levels + LOADING))) / BANDS
-    shared, chances = streams.bands[:, weak, 0] * ~lines, chances * ~lines
+    smooth, leak = streams.overlap(0, weak)[0] * BANDS / streams.samples, 0.0
     # Few bands find a faint leak, and many find one in a narrow signal.
     for bands in (_LAG_BANDS, BANDS):
-        joined = BANDS // bands
-        weights = 1 / ((levels.reshape(bands, -1).sum(axis=1) + joined * LOADING) * BANDS)
-        by_chance = chances.reshape(bands, -1).sum(axis=1) * weights
-        excess = np.square(np.abs(shared.reshape(bands, -1).sum(axis=1))) @ weights - by_chance.sum()
-        if excess > 8 * np.linalg.norm(by_chance):
-            leak = max(leak, float(excess))
+        excess, by_chance, deviation, in_lines = filtered_share(
+            streams.bands, weak, streams.band_chances(weak), 6 * smooth, BANDS // bands, LOADING
+        )
+        if excess > 8 * deviation:
+            leak = max(leak, excess)
     # Sharing many lines, as under a fast sweep, is no chance either.
-    if in_lines + by_chance.sum() > 0.3 + 2 * BANDS * streams.overlap(0, weak)[0] / streams.samples:
-        return leak + in_lines + float(by_chance.sum())
+    if in_lines + by_chance > 0.3 + 2 * smooth:
+        return leak + in_lines + by_chance
     return leak + in_lines if leak and leak > 2 * _leak_by_noise(streams, weak) else 0.0
 
 
@@ -53,7 +50,7 @@ def spills(streams: Streams, weak: int) -> Real:
 
     Unlike `lag_leak` it counts however faint a trace, so it matters only if the loudest is band-limited.
     """
-    if streams.traits[0].band_levels.min() > LOADING:
+    if min(streams.traits[0].band_levels.tolist()) > LOADING:
         return np.zeros(BANDS)
     spectra = np.array([streams.traits[k].spectrum for k in (0, weak)])
     # A Hann taper, without which a strong line's skirts would bury the trace.
@@ -78,10 +75,10 @@ def spills(streams: Streams, weak: int) -> Real:
 def image_leak(streams: Streams, weak: int) -> Signal | None:
     """If a stream holds the loudest one's conjugate, what to correlate with to measure that."""
     loud, quiet = streams.traits[0], streams.traits[weak]
-    mirrored = max(float(loud.band_levels[::-1] @ quiet.band_levels) / BANDS, 0.2)
+    mirrored = max(float(loud.band_levels[::-1].dot(quiet.band_levels)) / BANDS, 0.2)
     chance = mirrored * max(streams.overlap(0, weak)[0], 0.2) / streams.samples
     for probe, variance, least in quiet.probes():
-        share = abs(complex(loud.y @ probe) / streams.samples) ** 2
+        share = abs(complex(loud.y.dot(probe)) / streams.samples) ** 2
         if share > max(12 * chance * variance, least):
             return probe
     return None
@@ -89,13 +86,13 @@ def image_leak(streams: Streams, weak: int) -> Signal | None:
 
 def dc_offset(traits: Traits, *, suspected: bool) -> complex:
     """The constant in a stream, or 0. Once one is being removed, less proof is needed that it is off."""
-    chance = float(traits.bin_powers[1:17].mean() + traits.bin_powers[-16:].mean()) / (2 * len(traits.y))
+    chance = (mean_of(traits.bin_powers[1:17]) + mean_of(traits.bin_powers[-16:])) / (2 * len(traits.y))
     for probe, variance, least in traits.probes():
-        quarters = probe.reshape(4, -1).mean(axis=1)
-        mean = complex(quarters.mean())
+        quarters = part_means(probe, 4)
+        mean = sum(quarters) / 4
         significant = abs(mean) ** 2 > max((4 if suspected else 12) * chance * variance, least)
         # A preamble can have a mean, but not for long.
-        if significant and (quarters / mean).real.min() > 0.3:
+        if significant and all((quarter / mean).real > 0.3 for quarter in quarters):
             return mean
     return 0.0
 
@@ -103,8 +100,6 @@ def dc_offset(traits: Traits, *, suspected: bool) -> complex:
 def filtered_image(streams: Streams, weak: int) -> float:
     """The share of a stream that is the loudest one's conjugate through a filter."""
     loud, quiet = streams.traits[0], streams.traits[weak]
-    mirrored = np.roll(loud.spectrum[::-1], 1).conj()
-    bands = segment_covariances(np.array([quiet.spectrum, mirrored]), streams.samples // _LAG_BANDS)
-    chance = float(loud.band_levels[::-1] @ quiet.band_levels) / BANDS * _LAG_BANDS / streams.samples
-    explained = np.square(np.abs(bands[:, 0, 1])) @ (1 / (bands[:, 1, 1].real + LOADING)) / _LAG_BANDS
-    return float(explained - 4 * chance)
+    bands = segment_covariances(beside_mirror(quiet.spectrum, loud.spectrum), streams.samples // _LAG_BANDS)
+    chance = float(loud.band_levels[::-1].dot(quiet.band_levels)) / BANDS * _LAG_BANDS / streams.samples
+    return float(explained_share(bands, 1, 0, LOADING) - 4 * chance)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edge_aj.kernels._array import covariance
+from edge_aj.kernels._directions import plus_outer, powers_through, pull_of_past
+from edge_aj.kernels._turning import principal_axes
 from edge_aj.link._bearing import Bearing
 from edge_aj.link._front import Complex, Front, Real, Window
 from edge_aj.link._identity import History
@@ -32,24 +34,26 @@ class SenderMemory:
 
     @classmethod
     def first(cls, history: History, direction: Complex) -> "SenderMemory":
-        return cls(history, direction, *np.zeros((2, len(direction), len(direction)), np.complex128))
+        shape = (len(direction), len(direction))
+        return cls(history, direction, np.zeros(shape, np.complex128), np.zeros(shape, np.complex128))
 
     def behind(self, front: Front) -> "SenderMemory | None":
         """Directions mean nothing behind other taps, but samples of the sender can be passed through them."""
         if self.alone is None or not (branches := front.branches(self.alone)).size:
             return None
-        powers, axes = np.linalg.eigh(covariance(branches))
-        return replace(self.first(self.history, axes[:, -1] * np.sqrt(powers[-1])), alone=self.alone)
+        powers, axes = principal_axes(covariance(branches))
+        return replace(self.first(self.history, axes[:, 0] * np.sqrt(powers[0])), alone=self.alone)
 
     def find(self, streams: Streams) -> tuple[int | None, bool]:
         """The stream that has the sender's direction, and whether it has the sender's power too."""
-        weights = streams.weights
-        doubts = ((weights.conj() @ self.spread) * weights).sum(axis=1).real
-        shares = (
-            np.maximum(np.square(np.abs(weights.conj() @ self.direction)) - 8 * doubts, 0) / streams.on_powers
-        )
-        index = int(shares.argmax())
-        if index >= streams.count or shares[index] <= 0.7 * shares.sum():
+        gains = streams.weights.dot(self.direction.conj()).tolist()
+        doubts = powers_through(streams.weights, self.spread)
+        shares = [
+            max(abs(gain) ** 2 - 8 * doubt, 0) / on_power
+            for gain, doubt, on_power in zip(gains, doubts, streams.on_powers.tolist(), strict=True)
+        ]
+        index = shares.index(max(shares))
+        if index >= streams.count or shares[index] <= 0.7 * sum(shares):
             return None, False
         over_noise = streams.beam_powers[index] * streams.on_powers[index] > 2.5 * (
             self.history.noise_power or 0
@@ -62,33 +66,29 @@ class SenderMemory:
 
     def constrain(self, blocking: Complex, information: float) -> None:
         """Learn that the sender gives nothing through these weights."""
-        self.penalty = self.penalty + information * np.outer(blocking, blocking.conj())
+        self.penalty = plus_outer(self.penalty, blocking, information)
 
     def update(self, streams: Streams, sender: int, bearing: Bearing) -> tuple[Complex, Real, bool]:
         """Join a window's bearing to the past. Returns the tilts, their variances, and if it moved."""
-        scale = np.sqrt(streams.on_powers[sender])
-        mixing = streams.mixing[:, : streams.count] * scale
+        scale = streams.traits[sender].on_power ** 0.5
+        directions = streams.mixing.T * scale
         others = [k for k in range(streams.count) if k != sender]
         tilts, information = bearing.best()
-        past = mixing.conj().T @ self.penalty @ mixing
-        past_information, past_pull = past[others][:, others], -past[others, sender]
-
-        spread = np.linalg.inv(past_information + np.diag(information[others]))
-        change = spread @ (past_pull - past_information @ tilts[others])
-        shrink = np.maximum(1 - spread.diagonal().real * information[others], 1e-3)
-        moved = bool((np.abs(change) ** 2 * information[others] > _MOVED_CHI_SQUARED * shrink).any())
-        variances = 1 / information
-        if moved:
-            self.penalty = np.zeros_like(self.penalty)
-        else:
-            tilts[others] += change
-            variances[others] = spread.diagonal().real
-        variances[sender] = 0
-
-        self.penalty = self.penalty * _FADING
+        changes, variances = pull_of_past(self.penalty, directions, sender, tilts, information)
+        known = information.tolist()
+        moved = any(
+            abs(changes[k]) ** 2 * known[k] > _MOVED_CHI_SQUARED * max(1 - variances[k] * known[k], 1e-3)
+            for k in others
+        )
+        self.penalty = self.penalty * (0.0 if moved else _FADING)
+        self.spread = np.zeros(self.penalty.shape, np.complex128)
         for k in others:
+            if moved:
+                variances[k] = 1 / known[k]
+            else:
+                tilts[k] += changes[k]
             blocking = streams.weights[k] - bearing.tilts[k].conjugate() * streams.weights[sender]
-            self.constrain(blocking / scale, bearing.information[k])
-        self.direction = mixing[:, sender] + mixing @ tilts
-        self.spread = (mixing * variances) @ mixing.conj().T
-        return tilts, variances, moved
+            self.constrain(blocking, bearing.information[k] / scale**2)
+            self.spread = plus_outer(self.spread, directions[k], variances[k])
+        self.direction = directions[sender] + tilts.dot(directions[: streams.count])
+        return tilts, np.array(variances), moved

@@ -1,12 +1,13 @@
 """The orders that a review leaves for the per-block tracker."""
 
+import cmath
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edge_aj.dsp.stage import Samples
-from edge_aj.kernels._array import segment_covariances
+from edge_aj.kernels._directions import peak_powers, squared_norms
 from edge_aj.kernels._tracker import BLOCK_SAMPLES
 from edge_aj.link._front import Complex, Front, Real, Window
 from edge_aj.link._separation import Streams
@@ -53,24 +54,26 @@ class Plan:
         """
         seen = max(branches.shape[1] - BLOCK_SAMPLES, min(BLOCK_SAMPLES, branches.shape[1]))
         length = min(BLOCK_SAMPLES, seen)
-        blocks = segment_covariances(branches[:, seen % length : seen], length)
-        powers = ((self.weights.conj() @ blocks) * self.weights).sum(axis=2).real.max(axis=0)
-        loudest = np.trace(blocks, axis1=1, axis2=2).real.max()
-        rounding = _COVARIANCE_ERROR * loudest * np.square(np.abs(self.weights)).sum(axis=1)
+        powers, loudest = peak_powers(branches[:, seen % length : seen], self.weights, length)
+        rounding = _COVARIANCE_ERROR * loudest * squared_norms(self.weights)
         return replace(self, ceilings=np.maximum(self.ceilings, _HEADROOM * (powers + rounding)))
 
 
 def _input_power_scale(window: Window, streams: Streams) -> float:
-    return float(window.covariance.trace().real / (len(window.x) * streams.axis_powers.sum()))
+    return float(
+        sum(window.covariance.diagonal().tolist()).real / (len(window.x) * sum(streams.axis_powers.tolist()))
+    )
 
 
 def passing(window: Window, front: Front, streams: Streams, antenna: int, gain: complex) -> Plan:
     """Pass one antenna, and watch for a second emitter."""
     weights = streams.weights / np.sqrt(streams.on_powers)[:, None]
+    ceilings = np.zeros(len(weights))
+    ceilings[0] = _HEADROOM * (streams.traits[0].kind is not Kind.NOISE)
     return Plan(
         front=front,
         weights=weights,
-        ceilings=np.eye(len(weights))[0] * _HEADROOM * (streams.traits[0].kind is not Kind.NOISE),
+        ceilings=ceilings,
         input_power_scale=_input_power_scale(window, streams),
         antenna=antenna,
         gain=gain,
@@ -90,14 +93,15 @@ def cancelling(
     """Pass the sender and null the rest. With no `gain` to keep, the output has one antenna's noise level."""
     count, own = streams.count, streams.weights[sender]
     weights = streams.weights.copy()
-    weights[:count] -= np.outer(tilts.conj(), own)
-    weights[sender] = (own + tilts @ streams.weights[:count]) / (1 + np.vdot(tilts, tilts).real)
+    weights[:count] -= tilts.conj()[:, None] * own
+    weights[sender] = (own + tilts.dot(streams.weights[:count])) / (1 + np.vdot(tilts, tilts).real)
     weights /= np.sqrt(streams.on_powers)[:, None]
-    weights = weights[[sender, *jammers, *(k for k in range(len(own)) if k != sender and k not in jammers)]]
+    rest = (k for k in range(len(own)) if k != sender and k not in jammers)
+    weights = weights.take([sender, *jammers, *rest], axis=0)
     plan = Plan(
         front=front,
         weights=weights,
-        ceilings=np.full(len(weights), _HEADROOM),
+        ceilings=np.array([_HEADROOM] * len(weights)),
         input_power_scale=_input_power_scale(window, streams),
         gain=unit_gain(weights[0]) if gain is None else gain,
         second_gain=unit_gain(weights[1]),
@@ -126,4 +130,4 @@ def _clipping_is_worse_than_silence(window: Window, front: Front, weights: Compl
 
 def unit_gain(weights: Complex) -> complex:
     """The gain that brings weights to unit norm, with the first one real and positive."""
-    return complex(np.exp(1j * np.angle(weights[0])) / np.linalg.norm(weights))
+    return cmath.rect(np.vdot(weights, weights).real ** -0.5, cmath.phase(weights[0]))

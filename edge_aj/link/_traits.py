@@ -8,6 +8,17 @@ from numpy.typing import NDArray
 
 from edge_aj.dsp.fourier import fft, ifft
 from edge_aj.kernels._array import segment_covariances
+from edge_aj.kernels._moments import (
+    mean_of,
+    modulus_error,
+    peak_of,
+    phases_of,
+    run_means,
+    smoothness,
+    when_on,
+)
+from edge_aj.kernels._moments import mean_product as mean_product
+from edge_aj.kernels._moments import power_of as power_of
 from edge_aj.link._front import Mask, Real
 from edge_aj.link._lines import without_lines
 
@@ -34,18 +45,10 @@ class Kind(Enum):
     MODULATED = "modulated"
 
 
-def power_of(y: Signal) -> NDArray[np.float32]:
-    return np.asarray(np.square(y.real) + np.square(y.imag))
-
-
 def on_power(y: Signal) -> float:
     """The power of a signal while it is on."""
-    levels = power_of(y[: len(y) // 256 * 256]).reshape(-1, 256).mean(axis=1, dtype=np.float64)
-    return float(levels @ levels / (levels.sum() + 1e-300))
-
-
-def mean_product(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:
-    return float(a @ b) / len(a)
+    levels = run_means(power_of(y), 256)
+    return float(levels.dot(levels) / (levels.sum() + 1e-300))
 
 
 def interior(on: Mask) -> Mask:
@@ -62,14 +65,16 @@ def find_repeat(autocorrelation: Signal, burstiness: float = 1.0) -> int:
     if len(strength) < 4 * _SHORTEST_REPEAT:
         return 0
     floor = (
-        strength[_SHORTEST_REPEAT:].mean() * burstiness
+        mean_of(strength[_SHORTEST_REPEAT:]) * burstiness
         if burstiness > 1.2
-        else strength[len(strength) // 4 :].mean()
+        else mean_of(strength[len(strength) // 4 :])
     )
-    lags = np.flatnonzero(strength[_SHORTEST_REPEAT:] > _REPEAT_SIGNIFICANCE * floor) + _SHORTEST_REPEAT
+    if peak_of(strength[_SHORTEST_REPEAT:]) <= _REPEAT_SIGNIFICANCE * floor:
+        return 0
+    lags = (strength[_SHORTEST_REPEAT:] > _REPEAT_SIGNIFICANCE * floor).nonzero()[0] + _SHORTEST_REPEAT
     # A narrow spectrum also correlates, but falls away steadily from lag 0.
-    for lag in lags[np.argsort(-strength[lags])][:24].tolist():
-        if strength[lag] > 0.5 * _REPEAT_SIGNIFICANCE * strength[lag // 2 : 3 * lag // 4].mean():
+    for lag in lags[(-strength[lags]).argsort()][:24].tolist():
+        if strength[lag] > 0.5 * _REPEAT_SIGNIFICANCE * mean_of(strength[lag // 2 : 3 * lag // 4]):
             return int(lag)
     return 0
 
@@ -82,10 +87,8 @@ class Traits:
         self.slot_levels, self.band_levels = slot_levels, band_levels
         self.share = 1.0
         """Of the stream's power, if this is what is left of it."""
-        self.on: Mask = slot_levels > 0.25 * (slot_levels @ slot_levels) / slot_levels.sum()
-        self.on_slots = int(np.count_nonzero(self.on))
-        self.on_power = float(slot_levels @ self.on) / self.on_slots
-        self.narrowness = float(band_levels @ band_levels) / BANDS
+        self.on, self.on_slots, self.on_power = when_on(slot_levels)
+        self.narrowness = float(band_levels.dot(band_levels)) / BANDS
         """About how many samples it takes to get one independent one."""
 
     @classmethod
@@ -94,8 +97,9 @@ class Traits:
         y = np.pad(y, (0, -len(y) % SLOT_SAMPLES))
         y = (y / np.sqrt(np.mean(np.abs(y).astype(np.float64) ** 2))).astype(np.complex64)
         spectrum = fft(y, norm="ortho")
-        slots = power_of(y).reshape(-1, SLOT_SAMPLES).mean(axis=1, dtype=np.float64)
-        return cls(y, spectrum, slots, power_of(spectrum).reshape(BANDS, -1).mean(axis=1, dtype=np.float64))
+        return cls(
+            y, spectrum, run_means(power_of(y), SLOT_SAMPLES), run_means(power_of(spectrum), len(y) // BANDS)
+        )
 
     @cached_property
     def power(self) -> NDArray[np.float32]:
@@ -112,12 +116,12 @@ class Traits:
     @cached_property
     def impropriety(self) -> float:
         """1 for a real-valued signal such as BPSK, 0 for most others."""
-        return abs(complex(self.y @ self.y)) / len(self.y)
+        return abs(complex(self.y.dot(self.y))) / len(self.y)
 
     @cached_property
     def modulus_error(self) -> tuple[Signal, float]:
         """``y (|y|² - mean)``, which follows whatever is added to the signal, and its power."""
-        error = self.y * (self.power - np.float32(self.fourth_moment))
+        error = modulus_error(self.y, self.fourth_moment, 1.0)
         return error, float(np.vdot(error, error).real) / len(error)
 
     def probes(self) -> list[tuple[Signal, float, float]]:
@@ -126,8 +130,8 @@ class Traits:
         slope = 2 - self.fourth_moment
         if slope < 0.4 or self.impropriety > BOTH_REAL_VALUED:
             return [(self.y, 1.0, _HARMLESS)]
-        error, power = self.modulus_error
-        return [(self.y, 1.0, 0.05), (error / np.float32(slope), power / slope**2, _HARMLESS)]
+        probe = modulus_error(self.y, self.fourth_moment, 1 / slope)
+        return [(self.y, 1.0, 0.05), (probe, self.modulus_error[1] / slope**2, _HARMLESS)]
 
     @cached_property
     def steady(self) -> Signal:
@@ -142,7 +146,7 @@ class Traits:
         if self.steady is self.y:
             return self.fourth_moment - 2
         power = power_of(self.steady)
-        return mean_product(power, power) / float(power.mean()) ** 2 - 2
+        return mean_product(power, power) / mean_of(power) ** 2 - 2
 
     def is_sub_gaussian(self, sigmas: float) -> bool:
         chance = 2 * (0.7 * self.narrowness / len(self.steady)) ** 0.5
@@ -162,7 +166,7 @@ class Traits:
     def is_real_valued(self) -> bool:
         """Whether its square has a line, as that of BPSK does at any carrier offset and through echoes."""
         squared = np.square(self.steady[:4096])
-        line = power_of(fft(squared)).max() / len(squared) ** 2 / float(np.abs(squared).mean()) ** 2
+        line = peak_of(power_of(fft(squared))) / (len(squared) * mean_of(power_of(self.steady[:4096]))) ** 2
         return bool(line > max(0.03, 50 * self.narrowness / len(squared)))
 
     @cached_property
@@ -190,7 +194,7 @@ class Traits:
         strength = power_of(self.autocorrelation[: len(self.y) // 3])
         if len(strength) <= _FFT_SIZES[0]:
             return 0
-        least = max(1e-3, 2 * float(strength[_FFT_SIZES[0] :].mean()))
+        least = max(1e-3, 2 * mean_of(strength[_FFT_SIZES[0] :]))
         likely = (lag for lag in _FFT_SIZES if lag < len(strength) and strength[lag] > least)
         return next((lag for lag in likely if self._has_prefix(lag)), 0)
 
@@ -218,7 +222,7 @@ class Traits:
     @cached_property
     def bare(self) -> "Traits":
         """Without its steady lines. A receiver's own spurs would otherwise pass for modulation."""
-        if self.bin_powers.max() < 0.02 * len(self.y) or self.on_slots < 0.9 * len(self.on):
+        if peak_of(self.bin_powers) < 0.02 * len(self.y) or self.on_slots < 0.9 * len(self.on):
             return self
         rest = without_lines(self.y, self.spectrum)
         if rest is None:
@@ -233,7 +237,9 @@ class Traits:
             return Kind.TONE
         if (bare := self.bare) is not self:
             more_lines = (
-                bare.narrowness > 2.5 and self.kurtosis > -0.75 and bare.bin_powers.max() > 0.03 * len(self.y)
+                bare.narrowness > 2.5
+                and self.kurtosis > -0.75
+                and peak_of(bare.bin_powers) > 0.03 * len(self.y)
             )
             if bare.share < 0.1 or more_lines or (bare.kind is Kind.NOISE and not bare.is_real_valued):
                 return Kind.TONE if bare.share < 0.7 else Kind.NOISE
@@ -254,23 +260,17 @@ class Traits:
 
     def _glides(self) -> bool:
         """Whether the frequency changes smoothly, and either for long or always in the same way."""
-        y = self.steady[:4096]
-        y = y / (np.abs(y) + np.float32(1e-9))
-
-        def smoothness(lag: int) -> float:
-            turns = y[lag:] * y[:-lag].conj()
-            return float(abs(np.vdot(turns[:-lag], turns[lag:]))) / (len(turns) - lag)
-
-        closely = smoothness(1)
+        y = phases_of(self.steady[:4096])
+        closely = smoothness(y, 1)
         if closely < max(0.1, 8 / len(y) ** 0.5):
             return False
         # Slow symbols are smooth for a while too, but they are narrow, and not for as long.
         lags = [lag for lag in (64, 400) if 3 * lag < len(y)] or [len(y) // 4]
-        if smoothness(lags[0]) > 0.87 * closely and (
-            self.narrowness < 12 or smoothness(lags[-1]) > 0.6 * closely
+        if smoothness(y, lags[0]) > 0.87 * closely and (
+            self.narrowness < 12 or smoothness(y, lags[-1]) > 0.6 * closely
         ):
             return True
-        if smoothness(6) < 0.5 * closely:
+        if smoothness(y, 6) < 0.5 * closely:
             return False
         return bool(
             np.abs(self.autocorrelation[len(self.y) // 8 : len(self.y) // 2]).max()
