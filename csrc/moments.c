@@ -45,6 +45,19 @@ void aj_mirror(const float *restrict spectrum, size_t bins, float *restrict out)
         out[2 * k] = spectrum[2 * (bins - k)], out[2 * k + 1] = -spectrum[2 * (bins - k) + 1];
 }
 
+static float tapered(float below, float own, float above) { return (own - 0.5f * (below + above)) * sqrtf(1 / 1.5f); }
+
+void aj_taper(const float *restrict spectrum, size_t bins, float *restrict out)
+{
+    size_t last = 2 * bins - 2;
+    for (size_t i = 2; i < last; i++)
+        out[i] = tapered(spectrum[i - 2], spectrum[i], spectrum[i + 2]);
+    for (size_t i = 0; i < 2; i++) {
+        out[i] = tapered(spectrum[last + i], spectrum[i], spectrum[i + 2]);
+        out[last + i] = tapered(spectrum[last + i - 2], spectrum[last + i], spectrum[i]);
+    }
+}
+
 /* Magnitudes order as their bit patterns do, and an integer maximum vectorises as a plain loop. */
 float aj_peak(const float *values, size_t count)
 {

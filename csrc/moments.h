@@ -20,6 +20,9 @@ void aj_phases(const float *y, size_t samples, float *out);
 /* out[k] = conj(spectrum[-k]), which wraps around. There is at least one bin. */
 void aj_mirror(const float *spectrum, size_t bins, float *out);
 
+/* out[k] = (spectrum[k] - the mean of its neighbours) / √1.5, which wraps around. There are at least two bins. */
+void aj_taper(const float *spectrum, size_t bins, float *out);
+
 /* The largest magnitude among real values. */
 float aj_peak(const float *values, size_t count);
 

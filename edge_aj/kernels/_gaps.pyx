@@ -87,3 +87,19 @@ def least_step(x, Py_ssize_t every):
         step = values[k] - values[k - 1]
         least = step if 0 < step < least else least
     return least if least < INFINITY else 0.0
+
+
+def out_of_reach(damaged, Py_ssize_t width):
+    """For each run of `width` instants, whether none of them is damaged."""
+    cdef cnp.ndarray given = as_vector(damaged, cnp.NPY_BOOL, -1)
+    cdef Py_ssize_t samples = cnp.PyArray_SIZE(given), latest = -1, n
+    if not 0 < width <= samples:
+        raise ValueError("there are fewer instants than that")
+    cdef cnp.ndarray sound = new_vector(cnp.NPY_BOOL, samples - width + 1)
+    cdef char *bad = cnp.PyArray_BYTES(given)
+    cdef char *good = cnp.PyArray_BYTES(sound)
+    for n in range(samples):
+        latest = n if bad[n] else latest
+        if n >= width - 1:
+            good[n - width + 1] = latest <= n - width
+    return sound

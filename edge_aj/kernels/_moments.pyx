@@ -15,6 +15,7 @@ cdef extern from "moments.h" nogil:
     void aj_multiply(const float *a, const float *b, size_t samples, bint conjugate, float *out)
     void aj_phases(const float *y, size_t samples, float *out)
     void aj_mirror(const float *spectrum, size_t bins, float *out)
+    void aj_taper(const float *spectrum, size_t bins, float *out)
     float aj_peak(const float *values, size_t count)
     double complex aj_sum_pairs(const float *a, const float *b, size_t count)
 
@@ -127,3 +128,15 @@ def smoothness(phases, Py_ssize_t lag):
     aj_multiply(floats(y) + 2 * lag, floats(y), count + lag, True, turns)
     aj_multiply(turns + 2 * lag, turns, count, True, floats(work))
     return abs(aj_sum_pairs(floats(work), NULL, 2 * count)) / count
+
+
+def tapered(spectra):
+    """Rows of the spectra that these signals would have under a Hann taper of unit mean power."""
+    cdef Py_ssize_t bins = len(spectra[0]), k
+    cdef cnp.ndarray rows = new_matrix(cnp.NPY_COMPLEX64, len(spectra), bins), given
+    if bins < 2:
+        raise ValueError("a taper needs at least two bins")
+    for k in range(cnp.PyArray_DIM(rows, 0)):
+        given = as_vector(spectra[k], cnp.NPY_COMPLEX64, bins)
+        aj_taper(floats(given), bins, floats(rows) + 2 * k * bins)
+    return rows

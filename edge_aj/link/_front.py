@@ -3,6 +3,7 @@
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from edge_aj.dsp.screen import InputScreen
 from edge_aj.dsp.stage import Samples
 from edge_aj.kernels._array import combine, covariance, lagged_covariance
-from edge_aj.kernels._gaps import least_step, without_chance_zeros, zero_instants
+from edge_aj.kernels._gaps import least_step, out_of_reach, without_chance_zeros, zero_instants
 from edge_aj.kernels._moments import peak_of
 from edge_aj.kernels._tracker import REACH_SAMPLES
 
@@ -76,10 +77,11 @@ class Window:
         span = self.damaged[REACH_SAMPLES - reach : len(self.damaged) - REACH_SAMPLES + reach]
         if not np.count_nonzero(span):
             return x
-        seen = np.concatenate([[0], np.cumsum(span)])
-        sound = seen[2 * reach + 1 :] == seen[: self.samples]
+        sound = out_of_reach(span, 2 * reach + 1)
         # A few zeros do less harm than the steps in phase that closing up would leave.
-        return np.asarray(x * sound if sound.mean() > 0.97 else np.compress(sound, x, axis=-1))
+        return np.asarray(
+            x * sound if np.count_nonzero(sound) > 0.97 * len(sound) else np.compress(sound, x, axis=-1)
+        )
 
     @cached_property
     def covariance(self) -> Complex:
@@ -146,10 +148,11 @@ class Front:
     def lagged_sums(self, window: Window, taps: int, *, skip_samples: int = 0) -> tuple[Complex, int]:
         """The corrected channels' lagged covariance times the count of instants behind it, and that count."""
         x = self.corrected(window.x[:, skip_samples:])
-        edges = [-1, *np.flatnonzero(window.damaged[skip_samples:]).tolist(), x.shape[1]]
+        edges = [-1, *window.damaged[skip_samples:].nonzero()[0].tolist(), x.shape[1]]
         sums, count = np.zeros((len(x) * taps,) * 2, np.complex128), 0
-        for index in np.flatnonzero(np.diff(edges) > 2 * taps):
-            run = x[:, edges[index] + 1 : edges[index + 1]]
+        for run in (
+            x[:, before + 1 : after] for before, after in pairwise(edges) if after - before > 2 * taps
+        ):
             sums += lagged_covariance(run, taps) * (run.shape[1] - taps + 1)
             count += run.shape[1] - taps + 1
         return sums, count

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edge_aj.kernels._array import segment_covariances
-from edge_aj.kernels._moments import beside_mirror, mean_of, part_means
+from edge_aj.kernels._moments import beside_mirror, mean_of, part_means, run_means, tapered
 from edge_aj.kernels._pieces import explained_share, filtered_share
 from edge_aj.link._front import Real
 from edge_aj.link._separation import Streams
@@ -52,24 +52,22 @@ def spills(streams: Streams, weak: int) -> Real:
     """
     if min(streams.traits[0].band_levels.tolist()) > LOADING:
         return np.zeros(BANDS)
-    spectra = np.array([streams.traits[k].spectrum for k in (0, weak)])
-    # A Hann taper, without which a strong line's skirts would bury the trace.
-    spectra = (spectra - np.float32(0.5) * (np.roll(spectra, 1, 1) + np.roll(spectra, -1, 1))) / np.float32(
-        1.5**0.5
-    )
+    # Without a taper, a strong line's skirts would bury the trace.
+    spectra = tapered([streams.traits[k].spectrum for k in (0, weak)])
     length = streams.samples // BANDS
     bands = segment_covariances(spectra, length)
     loud, quiet, shared = bands[:, 0, 0].real + 1e-12, bands[:, 1, 1].real, bands[:, 1, 0]
-    chances = (power_of(spectra[0]) * power_of(spectra[1])).reshape(BANDS, -1).mean(axis=1)
+    chances = run_means(power_of(spectra[0]), length, power_of(spectra[1]))
     chances = chances * (2 * max(streams.overlap(0, weak)[0], 0.2) / length)
     weights = quiet**2 / loud  # the sender, not the noise that the streams share
-    gain = (weights @ shared) / (weights @ quiet)
+    gain = weights.dot(shared) / weights.dot(quiet)
     rest = np.maximum(loud - 2 * (gain.conjugate() * shared).real + abs(gain) ** 2 * quiet, loud / 4)
     whole, beyond = (
         (np.abs(shared) ** 2 - chances) / loud,
         (np.abs(shared - gain * quiet) ** 2 - chances) / rest,
     )
-    return np.asarray(np.clip(whole if whole.sum() < beyond.sum() else beyond, 0, quiet) / quiet.mean())
+    spilled = np.maximum(whole if whole.sum() < beyond.sum() else beyond, 0)
+    return np.asarray(np.minimum(spilled, quiet) * (BANDS / quiet.sum()))
 
 
 def image_leak(streams: Streams, weak: int) -> Signal | None:

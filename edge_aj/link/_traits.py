@@ -94,8 +94,9 @@ class Traits:
     @classmethod
     def of(cls, y: Signal) -> "Traits":
         """Of any signal; one that is no whole number of slots is padded."""
-        y = np.pad(y, (0, -len(y) % SLOT_SAMPLES))
-        y = (y / np.sqrt(np.mean(np.abs(y).astype(np.float64) ** 2))).astype(np.complex64)
+        given, y = y, np.zeros(len(y) + -len(y) % SLOT_SAMPLES, np.complex64)
+        y[: len(given)] = given / np.abs(given).max()
+        y *= np.float32(mean_of(power_of(y)) ** -0.5)
         spectrum = fft(y, norm="ortho")
         return cls(
             y, spectrum, run_means(power_of(y), SLOT_SAMPLES), run_means(power_of(spectrum), len(y) // BANDS)
@@ -208,7 +209,7 @@ class Traits:
         pieces = pieces[1:] + pieces[:-1]
         likeness = np.abs(pieces[:, 0, 1]) ** 2 / (pieces[:, 0, 0] * pieces[:, 1, 1] + 1e-12).real
         surprise = -np.log1p(-0.999 * likeness) * (span / self.narrowness - 1)
-        return bool(surprise[surprise > 9].sum() > 30 + 0.01 * len(surprise) and np.median(surprise) < 2.5)
+        return bool(surprise.dot(surprise > 9) > 30 + 0.01 * len(surprise) and np.median(surprise) < 2.5)
 
     def merely_repeats(self, louder: "Traits") -> bool:
         """Whether it counts as modulated only for a likeness to itself that is not its own prefix."""
@@ -219,16 +220,21 @@ class Traits:
             return False
         return not self.is_real_valued and not self._has_prefix(lag)
 
-    @cached_property
+    @property
     def bare(self) -> "Traits":
         """Without its steady lines. A receiver's own spurs would otherwise pass for modulation."""
+        return self._without_lines or self
+
+    @cached_property
+    def _without_lines(self) -> "Traits | None":
+        """Never `self`: that cycle would keep a review's samples alive until the next garbage collection."""
         if peak_of(self.bin_powers) < 0.02 * len(self.y) or self.on_slots < 0.9 * len(self.on):
-            return self
+            return None
         rest = without_lines(self.y, self.spectrum)
         if rest is None:
-            return self
+            return None
         bare = Traits.of(rest)
-        bare.share, bare.bare = float(np.vdot(rest, rest).real) / len(rest), bare
+        bare.share, bare._without_lines = float(np.vdot(rest, rest).real) / len(rest), None
         return bare
 
     @cached_property

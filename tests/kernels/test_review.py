@@ -31,6 +31,8 @@ def test_sample_by_sample(binding, samples):
     assert_allclose(moments.modulus_error(y, 2, 0.5), 0.5 * y * (abs(y) ** 2 - 2), atol=1e-4)
     assert_allclose(moments.phases_of(np.append(y, 0)), np.append(y / abs(y), 0), atol=1e-6)
     assert_allclose(moments.beside_mirror(y, np.fft.fft(other)), [y, np.fft.fft(other.conj())], atol=1e-3)
+    hann = (1 - np.cos(2 * np.pi * np.arange(samples) / samples)) / 1.5**0.5
+    assert_allclose(moments.tapered(np.fft.fft([y, other])), np.fft.fft(hann * [y, other]), atol=1e-3)
 
 
 @pytest.mark.parametrize("samples", LENGTHS)
@@ -174,6 +176,14 @@ def test_gaps(binding):
     on_any, count = gaps.zero_instants(x, True)
     assert (np.flatnonzero(on_any & ~zeros).tolist(), count) == ([70, 72], 34)
     assert np.flatnonzero(gaps.without_chance_zeros(x, zeros, 8)).tolist() == [*range(10, 26), 53, 54]
+
+
+@pytest.mark.parametrize("width", [1, 21])
+def test_out_of_reach(binding, width):
+    damaged = np.isin(np.arange(99), [0, 30, 31, 53, 98])
+    assert_array_equal(
+        binding("_gaps").out_of_reach(damaged, width), np.convolve(damaged, np.ones(width), "valid") == 0
+    )
 
 
 def test_least_step(binding):

@@ -1,5 +1,6 @@
 """The streaming contract, and damaged input."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -53,6 +54,20 @@ def test_scale_changes_nothing(case, scale):
     expected = link.cancel(x, **options).samples[0]
     scaled = link.cancel(x * np.float32(scale), **options).samples[0] / scale
     assert np.linalg.norm(scaled - expected) < 0.01 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_reviews_leave_no_samples_for_the_garbage_collector(case):
+    settings, options = CASES[case]
+    x = render(**settings).samples
+    link.cancel(x, **options)
+    gc.collect()
+    gc.disable()
+    try:
+        link.cancel(x, **options)
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
 
 
 def test_the_delay_is_under_a_millisecond_at_4_ms_per_s():
