@@ -11,8 +11,8 @@ enum {
     MODULUS_LEARNED_BLOCKS = 32,
     MODULUS_EVERY_BLOCKS = 8, /* after that, while the jammer stands still */
     LINE_BYTES = 64,
-    PREFETCH_AHEAD_BYTES = 8 * 2 * AJ_BLOCK,
-    PREFETCH_BYTES = 8 * AJ_BLOCK / 4, /* at a time: a core can await only so many lines */
+    PREFETCH_AHEAD_BYTES = 8 * 4 * AJ_BLOCK,
+    PREFETCH_LINES = 64, /* at a time: a core can await only so many */
 };
 static const double LEAK_HARMLESS = 3e-4, LEAK_SIGMAS = 4.5;
 static const double RESTING_SIGMAS = 3;
@@ -31,9 +31,8 @@ static const float *ring_at(const aj_tracker *t, size_t channel, int64_t sample)
 /* Called between the steps of a block's work. */
 static void prefetch_some(aj_tracker *t)
 {
-    uintptr_t at = t->prefetch.next, row_bytes = t->prefetch.row_bytes;
-    uintptr_t stop = at + PREFETCH_BYTES < t->prefetch.stop ? at + PREFETCH_BYTES : t->prefetch.stop;
-    for (; at < stop; at += LINE_BYTES)
+    uintptr_t at = t->prefetch.next, stop = t->prefetch.stop, row_bytes = t->prefetch.row_bytes;
+    for (size_t lines = 0; lines < PREFETCH_LINES && at < stop; lines += t->channels, at += LINE_BYTES)
         for (size_t c = 0; c < t->channels; c++)
             __builtin_prefetch((const void *)(at + c * row_bytes), 0, 2);
     t->prefetch.next = at;

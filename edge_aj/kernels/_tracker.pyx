@@ -58,6 +58,7 @@ cdef extern from "tracker.h" nogil:
 cdef enum:
     AHEAD_BLOCKS = 3  # a review sees the block that is due, the one that raised the alarm, and one more
     REACH = 10  # of the filters, to either side
+    PIECE_SAMPLES = 4096  # taken in at a time, to stay in cache
     KEPT_BLOCKS = 20  # a review can look this far back; the rest of the ring is for offsets and new samples
 
 BLOCK_SAMPLES = AJ_BLOCK
@@ -143,11 +144,11 @@ cdef class Tracker:
                 return AJ_DONE
 
     cdef void take_in(self, cnp.ndarray chunk, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
-        """Up to the end of a block, so that the next is fetched beside the work. None stands for zeros."""
+        """Up to `count` samples into the ring; None stands for zeros."""
         cdef Py_ssize_t at = self.written % AJ_RING, repeated = AJ_RING_ROW - AJ_RING
         cdef size_t c
         cdef char *row
-        count = min(count, AJ_BLOCK - at % AJ_BLOCK)
+        count = min(count, <Py_ssize_t>PIECE_SAMPLES, AJ_RING - at)
         if chunk is not None:
             aj_tracker_expect(&self.state, cnp.PyArray_BYTES(chunk) + 8 * first, cnp.PyArray_STRIDE(chunk, 0), count)
             self.screen.scan(chunk, first, count, self.ring, at)
