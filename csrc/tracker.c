@@ -50,34 +50,36 @@ static int is_zero(const float *x) { return (x[0] == 0) & (x[1] == 0); }
 
 static int any_zero_or_clipped(const float *x, int samples, float rail)
 {
-    vint found = {0};
-    vfloat limit = splat(rail > 0 ? rail : INFINITY);
-    for (int n = 0; n < samples; n += COMPLEX_LANES) {
-        vfloat sizes = (vfloat)((vint)load(x + 2 * (n + COMPLEX_LANES < samples ? n : samples - COMPLEX_LANES)) & INT32_MAX);
-        found |= (sizes + swap_parts(sizes) == 0) | (sizes >= limit);
+    /* On the magnitudes' bit patterns, each test is a subtraction that sets the sign bit. */
+    vint found = {0}, largest_sound = (vint)splat(rail > 0 ? rail : INFINITY) - 1;
+    vlong zero = {0};
+    /* The last vector overlaps the one before. */
+    const float *last = x + 2 * samples - FLOAT_LANES;
+#pragma GCC unroll 4
+    for (const float *at = x; at < last + FLOAT_LANES; at += FLOAT_LANES) {
+        vint sizes = (vint)load(at < last ? at : last) & INT32_MAX;
+        found |= largest_sound - sizes;
+        zero |= (vlong)sizes - 1;
     }
+    found |= (vint)(zero >> 63);
     int any = 0;
     for (int lane = 0; lane < FLOAT_LANES; lane++)
         any |= found[lane];
-    return any;
+    return any < 0;
 }
 
 /* The jammer cancels only where every input to the filters is sound. Zeroes the branches elsewhere, and
- * returns how many samples that cost beyond the gaps themselves. */
-static int mute_damage(const aj_tracker *t, int64_t start, float *branches)
+ * returns how many samples that cost beyond the gaps themselves. `suspects` has a bit for each channel. */
+static int mute_damage(const aj_tracker *t, int64_t start, uint64_t suspects, float *branches)
 {
     const aj_plan *plan = &t->plan;
-    int reach = plan->taps / 2, length = AJ_BLOCK + 2 * reach, damaged = 0, cost = 0;
+    int reach = plan->taps / 2, length = AJ_BLOCK + 2 * reach, cost = 0;
     enum { SOUND, MUTED, GAP };
-    unsigned char state[AJ_BLOCK];
+    unsigned char state[AJ_BLOCK] = {SOUND};
     for (size_t c = 0; c < t->channels; c++) {
         int64_t first = start + plan->offsets[c] - reach;
         const float *x = ring_at(t, c, first);
-        if (!any_zero_or_clipped(x, length, plan->rail))
-            continue;
-        if (!damaged++)
-            memset(state, SOUND, sizeof state);
-        for (int n = 0; n < length; n++) {
+        for (int n = 0; suspects >> c & 1 && n < length; n++) {
             int gap = is_zero(x + 2 * n);
             for (size_t d = 0; gap && d < t->channels; d++)
                 gap = is_zero(ring_at(t, d, first + n));
@@ -87,7 +89,7 @@ static int mute_damage(const aj_tracker *t, int64_t start, float *branches)
                 state[k] |= gap && c == 0 && k == n - reach ? GAP : MUTED;
         }
     }
-    for (int n = 0; damaged && n < AJ_BLOCK; n++) {
+    for (int n = 0; n < AJ_BLOCK; n++) {
         cost += state[n] == MUTED;
         for (size_t c = 0; state[n] && c < t->channels; c++)
             memset(branches + 2 * (c * AJ_BLOCK + (size_t)n), 0, 2 * sizeof *branches);
@@ -100,15 +102,18 @@ static void make_branches(const aj_tracker *t, int64_t index, aj_block *block)
     const aj_plan *plan = &t->plan;
     float *branches = t->scratch + 2 * (size_t)(index & 1) * t->channels * AJ_BLOCK;
     int reach = plan->taps / 2;
+    uint64_t suspects = 0;
     for (size_t c = 0; c < t->channels; c++) {
-        block->branches[c] = ring_at(t, c, index * AJ_BLOCK + plan->offsets[c] - reach) + 4 * reach;
+        const float *x = ring_at(t, c, index * AJ_BLOCK + plan->offsets[c] - reach);
+        block->branches[c] = x + 4 * reach;
         if (!plan->taps)
             continue;
+        suspects |= (uint64_t)any_zero_or_clipped(x, AJ_BLOCK + 2 * reach, plan->rail) << c;
         aj_combine(block->branches + c, 1, plan->filters[c], (size_t)plan->taps, plan->biases[c], AJ_BLOCK,
                    branches + 2 * c * AJ_BLOCK);
         block->branches[c] = branches + 2 * c * AJ_BLOCK;
     }
-    block->muted = plan->taps ? mute_damage(t, index * AJ_BLOCK, branches) : 0;
+    block->muted = suspects ? mute_damage(t, index * AJ_BLOCK, suspects, branches) : 0;
 }
 
 /* The mean of stream a times the conjugate of stream b, over the block whose sums are at hand. */

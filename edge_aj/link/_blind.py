@@ -47,7 +47,7 @@ class BlindCanceller:
     def flush(self) -> Samples:
         if self._tracker is None:
             return np.empty((self._outputs, 0), np.complex64)
-        return self.finish_with(np.empty((self._screen.channels, 0), np.complex64))
+        return self.finish_with(np.empty((self._screen.channels, 1), np.complex64)[:, :0])
 
     def finish_with(self, x: ArrayLike) -> Samples:
         """`process` and then `flush`, into one array."""
