@@ -127,33 +127,40 @@ void aj_diagonalise(double complex *matrices, size_t count, size_t size, double 
     }
 }
 
-ALWAYS_INLINE void turn_each(const double complex *matrix, size_t count, size_t size, const double complex *turn,
-                             double complex *restrict out)
+ALWAYS_INLINE void turn_of_size(const double complex *matrix, size_t size, const double complex *turn,
+                                double complex *restrict out)
 {
-    for (; count--; matrix += size * size, out += size * size)
-        for (size_t j = 0; j < size; j++) {
-            double complex column[AJ_SMALL_SIZE];
-            for (size_t i = 0; i < size; i++) {
-                column[i] = 0;
-                for (size_t k = 0; k < size; k++)
-                    column[i] += matrix[i * size + k] * turn[k * size + j];
-            }
-            for (size_t i = 0; i < size; i++) {
-                double complex sum = 0;
-                for (size_t k = 0; k < size; k++)
-                    sum += conj(turn[k * size + i]) * column[k];
-                out[i * size + j] = sum;
-            }
+    for (size_t j = 0; j < size; j++) {
+        double complex column[AJ_SMALL_SIZE];
+        for (size_t i = 0; i < size; i++) {
+            column[i] = 0;
+            for (size_t k = 0; k < size; k++)
+                column[i] += matrix[i * size + k] * turn[k * size + j];
         }
+        for (size_t i = 0; i < size; i++) {
+            double complex sum = 0;
+            for (size_t k = 0; k < size; k++)
+                sum += conj(turn[k * size + i]) * column[k];
+            out[i * size + j] = sum;
+        }
+    }
+}
+
+/* If this were inlined, GCC would vectorise across the matrices and run out of registers. */
+__attribute__((noinline)) static void turn_one(const double complex *matrix, size_t size,
+                                               const double complex *turn, double complex *restrict out)
+{
+    if (size == 2)
+        turn_of_size(matrix, 2, turn, out);
+    else
+        turn_of_size(matrix, size, turn, out);
 }
 
 void aj_turn(const double complex *matrices, size_t count, size_t size, const double complex *turn,
              double complex *out)
 {
-    if (size == 2)
-        turn_each(matrices, count, 2, turn, out);
-    else
-        turn_each(matrices, count, size, turn, out);
+    for (size_t m = 0; m < count; m++)
+        turn_one(matrices + m * size * size, size, turn, out + m * size * size);
 }
 
 double aj_determinant(const double complex *matrix, size_t size)
