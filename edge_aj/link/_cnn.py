@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 
 import numpy as np
@@ -19,6 +20,7 @@ from edge_aj.link import _warnings as warnings
 from edge_aj.link._cnn_model import (
     COLLISION,
     NOISE,
+    NULL_POWER,
     POWER0,
     SINGLE,
     STATES,
@@ -26,6 +28,7 @@ from edge_aj.link._cnn_model import (
     Estimator,
     track_floor,
 )
+from edge_aj.link._cnn_offset import Offset
 from edge_aj.link._cnn_roles import Roles
 from edge_aj.link._front import Window
 from edge_aj.link._identity import Hint, Wanted
@@ -111,11 +114,12 @@ class CnnCanceller:
         self._filled = self._spans = self._clear_spans = 0
         self._floor = self._last_power = 0.0
         self._swapped = self._heard = False
+        self._offset: Offset | None = None
         self._forget_emitters()
 
     def _forget_emitters(self) -> None:
         self._tracker = Tracker(self._smoothing)
-        self._roles = Roles(self._hint, self._tracker, self._tally)
+        self._roles = Roles(self._hint, self._tracker, self._tally, offset_removed=bool(self._offset))
         self._patience = _Patience()
 
     @property
@@ -161,15 +165,31 @@ class CnnCanceller:
         if not self._spans % _CHANNEL_CHECK_SPANS and x.shape[1] >= BLOCK_SAMPLES:
             warnings.check_channels(Window(np.ascontiguousarray(x[:, :4096])), self._tally)
         self._spans += 1
-        x = self._better_antenna_first(x)
-        plans = np.empty((-(-x.shape[1] // step), 4), np.complex128)
-        planned = self._plan(x, step, plans) if x.shape[1] >= BLOCK_SAMPLES else 0
+        raw, plans = x, np.empty((-(-x.shape[1] // step), 4), np.complex128)
+        if self._offset and self._offset.gone:
+            self._offset = None
+            self._forget_emitters()
+        x = self._better_antenna_first(self._offset.remove(raw) if self._offset else raw)
+        ordered = raw[::-1] if self._swapped else raw
+        planned = self._plan(x, ordered, step, plans) if x.shape[1] >= BLOCK_SAMPLES else 0
+        if self._roles.found_offset and not self._offset:
+            self._offset, self._floor = Offset(), 0.0
+            self._forget_emitters()
+            self._tally.withdraw("guess")
+            self._cancel(raw, step, out)
+            return
         if planned < len(plans):
             plans[planned] = plans[planned - 1] if planned else self._tracker.plan()
         energies = null_periods(x, step, plans, out[0])
         if len(out) > 1:
-            out[1] = x[0] - out[0] * np.repeat(1 / plans[:, 2].astype(np.complex64), step)[: x.shape[1]]
-        self._count(energies, step, x.shape[1])
+            out[1] = ordered[0] - out[0] * np.repeat(1 / plans[:, 2].astype(np.complex64), step)[: x.shape[1]]
+        self._clear_spans = 0 if np.count_nonzero(energies) else self._clear_spans + 1
+        if self._clear_spans == _SPANS_TO_FORGET_JAMMER:
+            self._tracker.forget_jammer()
+        if self._offset:
+            self._tally.add_jammed(x.shape[1], *(float(np.vdot(y, y).real) for y in (ordered[0], out[0])))
+        else:
+            self._count(energies, step, x.shape[1])
 
     def _better_antenna_first(self, x: Samples) -> Samples:
         """Changing antennas turns the output's phase, so it comes only at the first arrival or on a fault."""
@@ -186,9 +206,12 @@ class CnnCanceller:
         self._forget_emitters()
         return ordered[::-1]
 
-    def _plan(self, x: Samples, step: int, plans: NDArray[np.complex128]) -> int:
-        """Fill in the plan of each period that holds a whole block, and return how many do."""
-        estimates = self._estimate_and_track_floor(x, step)
+    def _plan(self, x: Samples, raw: Samples, step: int, plans: NDArray[np.complex128]) -> int:
+        """Fill in the plan of each period that holds a whole block, and return how many do.
+
+        `raw` is `x` before any DC offset was removed.
+        """
+        estimates = self._estimate_and_track_floor(x, raw, step)
         states, tracker = estimates.states.tobytes(), self._tracker
         counts = [states.count(state) for state in range(len(STATES))]
         self._state_counts = [total + count for total, count in zip(self._state_counts, counts, strict=True)]
@@ -199,7 +222,7 @@ class CnnCanceller:
             tracker.follow(estimates, 0, first, plans)
         if counts[COLLISION]:
             known = tracker.jammer
-            self._identify(x, first * step // BLOCK_SAMPLES, estimates, counts[COLLISION])
+            self._identify(x, raw, first * step // BLOCK_SAMPLES, estimates, counts[COLLISION])
             if tracker.jammer is not known:  # it may have begun between the inferred blocks
                 plans[:first] = tracker.plan()
             tracker.follow(estimates, first, len(states), plans)
@@ -207,12 +230,14 @@ class CnnCanceller:
             self._note_lone_emitter(x)
         return len(states)
 
-    def _estimate_and_track_floor(self, x: Samples, step: int) -> Estimates:
+    def _estimate_and_track_floor(self, x: Samples, raw: Samples, step: int) -> Estimates:
         estimates = self._estimate(x, step=step, floor=self._floor)
         before, self._floor = self._floor, track_floor(self._floor, estimates)
         # A floor first measured under an emitter may be a second emitter that the network missed.
         doubtful = self._floor and not (before or self._tracker.jammer) and NOISE not in estimates.states
-        if doubtful and self._roles.judge(np.ascontiguousarray(x[:, : _JUDGED_BLOCKS * BLOCK_SAMPLES]), 0.0):
+        if doubtful and self._roles.judge(
+            np.ascontiguousarray(raw[:, : _JUDGED_BLOCKS * BLOCK_SAMPLES]), 0.0
+        ):
             self._floor /= _HIDDEN_EMITTER_OVER_FLOOR
             estimates = self._estimate(x, step=step, floor=self._floor)
         return estimates
@@ -225,7 +250,9 @@ class CnnCanceller:
             "lone", "a lone emitter was left alone: it is the sender, or a jammer with no sender"
         )
 
-    def _identify(self, x: Samples, first_block: int, estimates: Estimates, collisions: int) -> None:
+    def _identify(
+        self, x: Samples, raw: Samples, first_block: int, estimates: Estimates, collisions: int
+    ) -> None:
         """Find out who is who, if the collisions do not fit what is known or that is still in doubt."""
         tracker = self._tracker
         strange = tracker.count_strange(estimates)
@@ -235,8 +262,9 @@ class CnnCanceller:
         if not self._patience.is_over(self._spans, strange, float(estimates.measures[:, POWER0].max())):
             return
         start = max(min(first_block - 8, x.shape[1] // BLOCK_SAMPLES - _JUDGED_BLOCKS), 0) * BLOCK_SAMPLES
-        window = np.ascontiguousarray(x[:, start : start + _JUDGED_BLOCKS * BLOCK_SAMPLES])
-        every = self._estimate(window, floor=self._floor)
+        judged = slice(start, start + _JUDGED_BLOCKS * BLOCK_SAMPLES)
+        window = np.ascontiguousarray(raw[:, judged])
+        every = self._estimate(x[:, judged], floor=self._floor)
         colliding = every.states == COLLISION
         if np.count_nonzero(colliding) < _LEAST_COLLISION_BLOCKS:
             return
@@ -244,19 +272,16 @@ class CnnCanceller:
         bursts = window[:, : len(colliding) * BLOCK_SAMPLES].compress(
             np.repeat(colliding, BLOCK_SAMPLES), axis=1
         )
-        if self._roles.judge(window, self._floor) or (
-            _LEAST_BURST_SAMPLES <= bursts.shape[1] < window.shape[1]
-            and self._roles.judge(bursts, self._floor)
-        ):
+        lone = estimates.measures[estimates.states == SINGLE, NULL_POWER]
+        most_noise = float(np.median(lone)) if len(lone) else 0.0
+        judge = partial(self._roles.judge, floor=self._floor, most_noise=most_noise)
+        if judge(window) or (_LEAST_BURST_SAMPLES <= bursts.shape[1] < window.shape[1] and judge(bursts)):
             tracker.prime(every)
         elif colliding.mean() > 0.9:
             self._floor = 0.0  # the noise has risen, or the receiver's gain has
 
     def _count(self, energies: NDArray[np.float64], step: int, samples: int) -> None:
         nulled = np.count_nonzero(energies)
-        self._clear_spans = 0 if nulled else self._clear_spans + 1
-        if self._clear_spans == _SPANS_TO_FORGET_JAMMER:
-            self._tracker.forget_jammer()
         if not nulled:
             self._tally.add_clear(samples)
         elif nulled == energies.size:
@@ -271,8 +296,9 @@ class CnnCanceller:
 
 
 def _powers(x: Samples) -> list[float]:
-    powers: list[float] = covariance(x).diagonal().real.tolist()
-    return powers
+    """Without DC, at which a dead channel may be stuck."""
+    powers, sums = covariance(x).diagonal().real.tolist(), np.add.reduce(x, axis=1).tolist()
+    return [max(power - abs(total / x.shape[1]) ** 2, 0.0) for power, total in zip(powers, sums, strict=True)]
 
 
 class _Patience:

@@ -24,10 +24,13 @@ _MOST_CLIPPED = 0.05  # beyond it, the samples that are left are no fair sample
 class Roles:
     """Names the emitters for a tracker, and vetoes a collision that is one emitter by two routes."""
 
-    def __init__(self, hint: identity.Hint, tracker: Tracker, tally: Tally) -> None:
+    def __init__(self, hint: identity.Hint, tracker: Tracker, tally: Tally, *, offset_removed: bool) -> None:
         self._hint, self._tracker, self._tally = hint, tracker, tally
+        self._offset_removed = offset_removed
         self._history: identity.History | None = None
         self._history_phase_rad = 0.0
+        self.found_offset = False
+        """Whether the last jammer named was a constant, which needs no null."""
 
     @property
     def unproven(self) -> bool:
@@ -41,15 +44,19 @@ class Roles:
             _, self._history = identity.choose([identity.Emitter(traits, 1.0)], self._hint, recognised=0)
             self._history_phase_rad = phase_rad
 
-    def judge(self, x: Samples, floor: float) -> bool:
-        """Whether `x` holds two emitters. If so, the tracker is told which is which."""
+    def judge(self, x: Samples, floor: float, *, most_noise: float = 0.0) -> bool:
+        """Whether `x` holds two emitters. If so, the tracker is told which is which.
+
+        `x` keeps any DC offset, since the converter's steps and rails cannot be found without it.
+        `most_noise` bounds a floor that is still unknown.
+        """
         window = Window(x)
-        if (found := _separate(window)) is None:
+        if (found := _separate(window, offset_removed=self._offset_removed)) is None:
             return False
         streams, carrier = found
         emitters = [_as_emitter(streams, k) for k in range(2)]
         recognised = self._hint.recognise(streams.traits)
-        remembered, history = self._recall(streams, emitters, floor)
+        remembered, history = self._recall(streams, emitters, floor or most_noise)
         above_floor = 0 < _OVER_FLOOR * floor < streams.beam_powers[1] * streams.on_powers[1]
         structured = evidence.has_structure(streams, 1)
         spur = evidence.is_spur(streams, 1)
@@ -71,6 +78,8 @@ class Roles:
         needs_structure = structured and recognised != 1
         if not (carrier or _outlasts_repair(window, needs_structure=needs_structure)):
             return False
+        jamming = streams.y[1 - sender]
+        self.found_offset = carrier and bool(abs(jamming.mean()) ** 2 > jamming.var())
         self._history, self._history_phase_rad = history, emitters[sender].phase_rad
         self._tracker.identify(
             sender=emitters[sender],
@@ -110,17 +119,19 @@ class Roles:
         return index, identity.History(streams.traits[index].kind, noise_power=floor or float("inf"))
 
 
-def _separate(window: Window) -> tuple[Streams, bool] | None:
+def _separate(window: Window, *, offset_removed: bool) -> tuple[Streams, bool] | None:
     """Two streams that owe nothing to each other, and whether the louder is a bare carrier."""
     # From all over the window, whose start may be silent.
     step = Window(window.x[:, :: max(window.x.shape[1] // 256, 1)].copy()).step
     # A clipped emitter's distortion has a direction of its own. Zeros stay: in few bits, they are noise.
-    x = window.x.compress(window.gaps | ~window.damaged, axis=1)
-    if x.shape[1] < LEAST_SAMPLES or window.clipped_shares.max() > _MOST_CLIPPED:
+    kept = window.gaps | ~window.damaged
+    x, heard = window.x.compress(kept, axis=1), ~window.gaps[kept]
+    if x.shape[1] < LEAST_SAMPLES or not heard.any() or window.clipped_shares.max() > _MOST_CLIPPED:
         return None
     # A receiver's DC offset would pass for an emitter, so it stays only if it is the loudest thing there.
-    varying = x - x.mean(axis=1, keepdims=True)
-    carrier = bool(np.abs(x[:, 0] - varying[:, 0]).max() > 0.5 * np.abs(varying).max())
+    offsets = x.mean(axis=1, keepdims=True, where=heard)
+    varying = (x - offsets) * heard
+    carrier = not offset_removed and bool(np.abs(offsets).max() > 0.5 * np.abs(varying).max())
     x = x if carrier else varying
     streams = Streams(x)
     if streams.count < 2 or streams.loudness[1] < step**2:

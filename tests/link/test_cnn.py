@@ -209,3 +209,33 @@ def test_a_senders_own_artefacts_are_no_second_emitter(scene):
     for seed in range(4):
         record = render(50_000, seed=seed, jammer=None, **scene)
         assert is_one_antenna(cancel(record.samples).samples[0], record)
+
+
+@pytest.mark.parametrize("dc_db", [6, 10])
+def test_a_loud_dc_offset_is_subtracted_even_from_near_the_senders_direction(dc_db):
+    record = render(jammer=None)
+    towards_sender = record.samples @ record.samples[0].conj() / np.linalg.norm(record.samples[0])
+    offsets = 10 ** (dc_db / 20) * towards_sender * [1, np.exp(0.6j)] / np.sqrt(record.samples.shape[1])
+    before_db = scores.best_antenna_sinr_db(record.samples, record.sent, settle=0)
+    output = cancel(record.samples + offsets[:, None]).samples
+    assert scores.sinr_db(output, record.sent, settle=0) > before_db - 1
+
+
+def test_a_gap_in_a_loud_dc_offset_stays_a_gap():
+    record = render(jammer=None)
+    x = record.samples + record.samples.std() * np.array([[2], [2j]], np.complex64)
+    x[:, 4000:6000] = 0
+    output = cancel(x).samples
+    assert not output[0, 4000:6000].any()
+    assert scores.sinr_db(output, record.sent, settle=6000) > 24
+
+
+def test_a_channel_stuck_at_a_dc_level_is_not_the_output():
+    x = render(jammer=None, sender=Sender(start_sample=20_000), snr_db=35).samples
+    x[0] = 0.2 * x[1].std()
+    assert np.array_equal(cancel(x).samples[0, 20_000:], x[1, 20_000:])
+
+
+def test_a_weak_packet_is_not_nulled_for_a_jammer_that_came_before_the_floor_was_known():
+    record = render(jammer=Jammer(waveform="qpsk"), sender=Sender(start_sample=6000), jsr_db=20, snr_db=30)
+    assert scores.sinr_db(cancel(record.samples).samples, record.sent, settle=8000) > 20
