@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_aj.dsp.remedies import FRAME_SIZES, Blanker, Remedy, candidates
+from edge_aj.dsp.remedies import FRAME_SIZES, LEAST_POWER, Blanker, Remedy, candidates
 from edge_aj.dsp.stft import Signal
 from edge_aj.kernels._excise import moments
 
@@ -103,7 +103,7 @@ class _Judge:
         # A weak signal leaves no trace in a gap, or in a part that clipped, so neither does the probe.
         parts = window.view(np.float32)
         responsive = (parts < parts.max()) & (parts > parts.min()) & np.repeat(window != 0, 2)
-        if np.count_nonzero(responsive) < _FEWEST_SAMPLES // 2:
+        if np.count_nonzero(responsive[2 * MARGIN_SAMPLES : -2 * MARGIN_SAMPLES]) < _FEWEST_SAMPLES // 2:
             responsive[:] = True
         amplitude = np.float32(_PROBE_AMPLITUDE * math.sqrt(self._energy / len(block)))
         sent = (probe.view(np.float32) * amplitude * responsive).view(np.complex64)
@@ -198,7 +198,7 @@ class Exciser:
         self._surveys_in_hand = min(self._surveys_in_hand + 1 / _BLOCKS_TO_EARN_A_SURVEY, _SURVEYS_IN_HAND)
         block = _trim(window, MARGIN_SAMPLES)
         seen = _Signature.of(block)
-        if not seen.power:
+        if seen.power < LEAST_POWER:
             return None
         if self._inside_a_long_pulse(seen):
             return _apply(self._plan, window)

@@ -17,6 +17,8 @@ from edge_aj.kernels._excise import CARRIER_GUARD_SAMPLES, attenuate, moments, s
 from edge_aj.kernels._fft import fft_frames, mask
 
 FRAME_SIZES = (16, 32, 64, 128, 256, 1024, 4096, 16384)
+LEAST_POWER = 1e-26
+"""Weaker samples count as silence: a small share of their power is lost in single precision."""
 _CARRIER_HALF_LENGTHS = (5, 12, 40)
 _SHORTEST_PERIOD_SAMPLES, _FEWEST_PERIODS, _MOST_PERIODS = 16, 5, 12
 _LIMIT_OVER_NOISE = 3.0
@@ -154,7 +156,7 @@ def candidates(x: Signal, *, passband: float, most_reach_samples: int) -> Iterat
         yield Blanker(noise_power)
     if noise_power := _noise_under_carrier(x):
         yield from (CarrierCanceller(half_length, noise_power) for half_length in _CARRIER_HALF_LENGTHS)
-    least_power = _DEEPEST_NOISE * moments(x)[0] / len(x)
+    least_power = _DEEPEST_NOISE * max(moments(x)[0] / len(x), LEAST_POWER)
     for size in FRAME_SIZES:
         if size <= min(len(x), 2 * most_reach_samples):
             spectra, edge = stft(x, size), int(size * passband / 2)

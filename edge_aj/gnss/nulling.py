@@ -1,10 +1,11 @@
 """What several channels tell about a jammer, and the continuous weights that null it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_aj.dsp.remedies import LEAST_POWER
 from edge_aj.dsp.stage import Samples
 from edge_aj.kernels._array import lagged_covariance
 
@@ -41,7 +42,8 @@ class Covariance:
         ]
         matrix = sum(parts[1:], parts[0])
         powers = matrix.diagonal().real
-        matrix.flat[:: len(matrix) + 1] += _LOADING * np.where(powers > 0, powers, powers.max() or 1)
+        powers = np.maximum(np.where(powers > 0, powers, powers.max() or 1), LEAST_POWER)
+        matrix.flat[:: len(matrix) + 1] += _LOADING * powers
         return cls(matrix, taps, total)
 
     def shortened(self, taps: int) -> "Covariance":
@@ -61,6 +63,16 @@ class Covariance:
         Every tap is constrained (Frost's beamformer), so that the taps shape the null and not the signal. The
         power is what fresh samples would give: on the samples they were fitted to, more weights always win.
         """
+        weights, power = self._solve(beam)
+        loading = _LOADING
+        # With no noise, the samples can repeat and so can their rounding, which then outgrows the loading.
+        while power <= 0 and loading < 1:
+            loading *= 10
+            loaded = replace(self, matrix=self.matrix + np.diag(loading * self.matrix.diagonal()))
+            weights, power = loaded._solve(beam)
+        return weights, power
+
+    def _solve(self, beam: Complex) -> tuple[Complex, float]:
         taps, centre = self.taps, self.taps // 2
         fresh_over_fitted = 1 / (1 - (len(self.matrix) - taps) / self.samples)
         if taps == 1:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edge_aj.dsp.remedies import LEAST_POWER
 from edge_aj.dsp.stage import Samples
 from edge_aj.dsp.stft import Signal, stft
 from edge_aj.gnss.nulling import Complex, Covariance, Observation
@@ -25,7 +26,7 @@ _GEOMETRIC_OVER_MEAN_OF_NOISE = np.exp(-np.euler_gamma)
 def _noise_left(cells: Signal) -> float:
     """The power of Gaussian noise with the cells' geometric mean, which a sparse jammer hardly raises."""
     log_power = 2 * np.log(np.abs(cells) + np.finfo(np.float32).tiny).mean(dtype=np.float64)
-    return float(np.exp(log_power) / _GEOMETRIC_OVER_MEAN_OF_NOISE)
+    return max(float(np.exp(log_power) / _GEOMETRIC_OVER_MEAN_OF_NOISE), LEAST_POWER)
 
 
 def _least_noise_left(y: Signal) -> float:

@@ -122,3 +122,27 @@ def calibration(channels, **tuning):
 def test_bad_input_is_refused_by_name(channels, options, cause):
     with pytest.raises(InputError, match=cause):
         gnss.protect(np.ones((channels, 100), np.complex64), **options)
+
+
+@pytest.mark.parametrize("channels", [2, 4, 8])
+def test_a_tone_with_no_noise_is_nulled(channels):
+    for seed in range(10):
+        gains = np.random.default_rng(seed).standard_normal((channels, 2)).view(complex)
+        x = gains * 1j ** np.arange(9000)
+        assert np.linalg.norm(gnss.protect(x).samples) < 0.01 * np.linalg.norm(x[0])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize("scale", [1e-16, 1e-20, 1e-30])
+def test_samples_too_faint_for_single_precision_come_out_no_louder(channels, scale):
+    for x in (ARRAY[:channels], SWEPT[[0] * channels] + 0.01 * ARRAY[:channels]):
+        y = gnss.protect(x * np.float32(scale)).samples.astype(complex)
+        assert np.linalg.norm(y) <= 1.001 * scale * np.linalg.norm(x[0])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_block_that_sits_at_one_level_is_judged():
+    x = np.full((1, 80_000), 0.5 + 0.5j)
+    x[0, 33_000:] += 0.01 * np.random.default_rng(0).standard_normal(94_000).view(complex) - (0.1 + 0.1j)
+    assert np.isfinite(gnss.protect(x).samples).all()
