@@ -153,16 +153,23 @@ def _loud_side_of_a_gain_step(window: Signal, *, at_start: bool) -> Signal | Non
     return pieces[loud].ravel() if plausible and np.count_nonzero(np.diff(loud)) == 1 else None
 
 
+def _converter_step(window: Signal) -> float:
+    """The least distance between values, which is next to nothing unless they were rounded."""
+    block = _trim(window, MARGIN_SAMPLES)[::7]
+    distances = np.concatenate([np.diff(np.unique(part)) for part in (block.real, block.imag)])
+    return float(distances.min()) if len(distances) else 0.0
+
+
 def _survey(window: Signal, passband: float, *, at_start: bool) -> Plan:
     """The best remedy, and a second if another jammer remains; empty if none is worth using."""
-    judge = _Judge(window, passband)
+    judge, step = _Judge(window, passband), _converter_step(window)
     loud_side = _loud_side_of_a_gain_step(window, at_start=at_start)
 
     def extended(first: Plan, to_beat: float, least_gain: float) -> _Verdict | None:
         best = None
         room = MARGIN_SAMPLES - sum(remedy.reach_samples for remedy in first)
         sample = _apply(first, window) if first or loud_side is None else loud_side
-        for remedy in candidates(sample, passband=passband, most_reach_samples=room):
+        for remedy in candidates(sample, passband=passband, most_reach_samples=room, step=step):
             verdict = judge.verdict((*first, remedy), to_beat=to_beat)
             if verdict and verdict.gain >= least_gain:
                 best, to_beat = verdict, verdict.benefit * _LEAST_BENEFIT_OF_A_DEARER_REMEDY

@@ -24,6 +24,7 @@ _SHORTEST_PERIOD_SAMPLES, _FEWEST_PERIODS, _MOST_PERIODS = 16, 5, 12
 _LIMIT_OVER_NOISE = 3.0
 _NOISE_CELLS = 4096
 _DEEPEST_NOISE = 1e-7
+_STEP_AS_NOISE = 0.7  # puts the limit just over one step in both I and Q
 
 
 class Remedy(Protocol):
@@ -122,7 +123,7 @@ class Comb:
         return attenuate(y, 2 * _LIMIT_OVER_NOISE * self.noise_power) if self.noise_power < np.inf else y
 
 
-def _comb_for(x: Signal, most_reach_samples: int) -> Comb | None:
+def _comb_for(x: Signal, most_reach_samples: int, least_noise_power: float) -> Comb | None:
     """A comb at the lag where `x` best repeats, if it does."""
     span = FRAME_SIZES[-1] // 2
     lags = np.arange(_SHORTEST_PERIOD_SAMPLES, most_reach_samples // _FEWEST_PERIODS)
@@ -141,28 +142,34 @@ def _comb_for(x: Signal, most_reach_samples: int) -> Comb | None:
     comb = Comb(int(lag), product / abs(product), min(most_reach_samples // int(lag), _MOST_PERIODS))
     # Clipping leaves many samples with no noise at all, which would mislead `_noise_level`.
     noise_power = float(np.quantile(np.abs(comb(x)[::7]), 0.75)) ** 2
-    return replace(comb, noise_power=noise_power) if noise_power > np.finfo(np.float32).tiny else None
+    return (
+        replace(comb, noise_power=max(noise_power, least_noise_power))
+        if noise_power > np.finfo(np.float32).tiny
+        else None
+    )
 
 
-def candidates(x: Signal, *, passband: float, most_reach_samples: int) -> Iterator[Remedy]:
+def candidates(x: Signal, *, passband: float, most_reach_samples: int, step: float) -> Iterator[Remedy]:
     """Every remedy that fits, cheapest first, each set to the noise level that it sees in `x`.
 
     `passband` is the share of the band, around its centre, that the front end surely passes. Masks take the
     noise level from there alone, or they would mistake the passband of a narrow filter for a jammer.
+
+    `step` is the converter's. A weak signal lies wholly in the jumps of one step, so those must not be faded.
     """
     if most_reach_samples < _CARRIER_HALF_LENGTHS[-1] + CARRIER_GUARD_SAMPLES:
         return
     if noise_power := _noise_level(x):
-        yield Blanker(noise_power)
+        yield Blanker(max(noise_power, _STEP_AS_NOISE * step**2))
     if noise_power := _noise_under_carrier(x):
         yield from (CarrierCanceller(half_length, noise_power) for half_length in _CARRIER_HALF_LENGTHS)
-    least_power = _DEEPEST_NOISE * max(moments(x)[0] / len(x), LEAST_POWER)
+    least_power = max(_DEEPEST_NOISE * max(moments(x)[0] / len(x), LEAST_POWER), step**2 / 6)
     for size in FRAME_SIZES:
         if size <= min(len(x), 2 * most_reach_samples):
             spectra, edge = stft(x, size), int(size * passband / 2)
             noise_power = _noise_level(spectra[:, np.arange(-edge, edge + 1)])
             yield Mask(size, max(noise_power, least_power * size / 2))
-    if comb := _comb_for(x, most_reach_samples):
+    if comb := _comb_for(x, most_reach_samples, _STEP_AS_NOISE * step**2):
         yield comb
 
 

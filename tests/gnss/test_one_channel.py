@@ -132,3 +132,18 @@ def test_a_jammer_that_keeps_coming_and_going_is_followed():
     assert cn0_db_hz(clean, scene) - cn0_db_hz(result.samples, scene) < 1
     assert 1 / 3 <= result.status.jammed_fraction < 0.65
     assert np.abs(np.angle(prompts(result.samples, scene, prompt_s=0.005))).max() < 0.2
+
+
+@pytest.mark.parametrize(
+    ("noise_steps", "dc_steps"), [(0.24, 0.3 + 0.3j), (0.33, -0.1 - 1.1j), (0.28, -1.5 - 0.4j)]
+)
+def test_a_dc_offset_on_a_quiet_converter_costs_no_signal(noise_steps, dc_steps):
+    rng = np.random.default_rng(0)
+    code = np.repeat(rng.choice([-1, 1], 10_000), 4) * np.exp(0.003j * np.arange(40_000))
+    noise = rng.standard_normal(80_000).view(complex) / np.sqrt(2)
+    x = np.round(noise_steps * (noise + 0.15 * code) + dc_steps) / 128
+
+    def snr_db(y):
+        return 20 * np.log10(abs(np.vdot(code, y)) / np.linalg.norm(y))
+
+    assert snr_db(gnss.protect(x[None]).samples[0]) > snr_db(x - x.mean()) - 2.5
