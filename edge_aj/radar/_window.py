@@ -26,6 +26,7 @@ _GUARD_CELLS = 3
 _SURE_RATIO = 100
 """Over the background, more than a burst's own peaks reach."""
 _ROUNDING = 1e-12
+_LARGEST_FORMATION = 8
 _NOISE_DOUBT = 0.3
 """How far the estimate of the noise's power may fall short."""
 _MOST_LEFT_OF_NOISE = 0.06
@@ -147,11 +148,13 @@ class WindowCleaner:
             if search.many_cells and (stray := steady_tone(x)) is not None:
                 return self._beside(stray, x, neighbour, subtract_noise)
             jammed = self._repeater(unjammed, level)
+            # First, since slices are also a whole echo less a weaker repeater that fills their pauses.
+            if not jammed and (masked := self._masked(unjammed, level)):
+                return masked
+            jammed = jammed or self._weaker_repeater(unjammed)
             if not jammed:
-                verdict = (
-                    self._masked(unjammed, level)
-                    or self._without_impulses(unjammed, neighbour, subtract_noise)
-                    or self._smart_noise(unjammed, neighbour, subtract_noise)
+                verdict = self._without_impulses(unjammed, neighbour, subtract_noise) or self._smart_noise(
+                    unjammed, neighbour, subtract_noise
                 )
                 return verdict or Verdict(x, search.detect(unjammed.fit))
         targets = search.detect(jammed.echo_fit, jammer_power=jammed.power)
@@ -187,9 +190,13 @@ class WindowCleaner:
             return jammed
         if jammed and unjammed.loses_to(jammed) and not self._is_an_echo(x, jammed):
             return jammed
+        return None
+
+    def _weaker_repeater(self, unjammed: _Unjammed) -> RepeaterFit | None:
+        """One under the strongest echo."""
+        search, x, noise_power = self.search, unjammed.x, unjammed.noise_power
         if not (search.many_cells and unjammed.peaks_hold(0.2, 1)):
             return None
-        # The repeater need not be the strongest signal.
         strongest = [echo for echo, _ in search.detect(unjammed.fit)[:1]]
         level = survey(with_echoes(x, strongest, -1))[2]
         jammed = fit_repeater(search, x, noise_power, level, strongest) if strongest else None
@@ -204,7 +211,8 @@ class WindowCleaner:
             if search.many_cells
             else None
         )
-        if jammed is None:
+        # Evenly spaced echoes of one strength beat into bursts too.
+        if jammed is None or (unjammed.complete and unjammed.peaks_hold(0.9, _LARGEST_FORMATION)):
             return None
         cleaned = np.where(jammed, np.complex64(0), unjammed.x)
         fit = search.fit(cleaned.copy(), unjammed.noise_power, jammer_power=level)

@@ -81,3 +81,13 @@ def test_smart_noise_over_a_few_pulses_gives_a_warning_and_no_target(pulses):
 
 def test_a_few_pulses_still_show_a_strong_target_under_smart_noise():
     assert delays(convolved(8, 60)) == [800]
+
+
+@pytest.mark.parametrize(
+    ("slice_samples", "period_samples", "jnr_db"), [(8, 50, 20), (4, 12, 18), (15, 60, 40)]
+)
+def test_slices_too_short_to_track_leave_no_target(slice_samples, period_samples, jnr_db):
+    gate = (TIME - 900) % period_samples < slice_samples
+    for seed in range(3):
+        result = suppress(noise(seed) + 10 ** (jnr_db / 20) * chirp(TIME - 900) * gate, PULSE)
+        assert result.status.jamming and not result.detections
