@@ -100,12 +100,12 @@ cdef class InputScreen:
     def rail(self, bint continuous):
         """The lowest magnitude at which I or Q is clipped on some channel; 0 if none is.
 
-        Among `continuous` values, unlike integers, any repeat of the extreme is proof.
+        Among `continuous` values, unlike integers, three of the extreme are proof. Two can be chance.
         """
         cdef aj_rail *rails = &self.rails[0][0]
         cdef float lowest = 0
         for k in range(2 * self.channels):
-            if (rails[k].hits > rails[k].next_hits > 0 if continuous else clipped_hits(rails[k]) > 0):
+            if (rails[k].hits - 1 > rails[k].next_hits > 0 if continuous else clipped_hits(rails[k]) > 0):
                 lowest = min(lowest or rails[k].level, rails[k].level)
         return lowest
 
