@@ -1,22 +1,31 @@
 """Whole-sample offsets between channels that were recorded separately."""
 
+from functools import lru_cache
+
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_aj.dsp.fourier import fft, ifft
 from edge_aj.dsp.stage import Samples
+from edge_aj.kernels._moments import mean_of, part_means, peak_of, power_of
 
 _NEAR_SAMPLES = 3
 _PEAK_OVER_FLOOR = 6.0
-_LEAST_LIKENESS = 0.25
+_LEAST_LIKENESS = 0.08
 _FAR_OVER_NEAR = 1.5
+_CLICK_OVER_MEAN = 4.0
+_FEWEST_CHANGES = 400
+
+
+@lru_cache(maxsize=8)
+def _taper(samples: int) -> NDArray[np.float32]:
+    """It keeps a strong tone's skirts, which agree at every offset, out of the other bins."""
+    return np.asarray(np.sin(np.arange(samples) * (np.pi / samples)) ** 2, np.float32)
 
 
 def cross_spectra(x: Samples) -> Samples:
     """Each channel's spectrum times the conjugate of channel 0's, at an arbitrary scale."""
-    samples = x.shape[1]
-    # The taper keeps a strong tone's skirts, which agree at every offset, out of the other bins.
-    taper = np.sin(np.arange(samples, dtype=np.float32) * np.float32(np.pi / samples)) ** 2
-    spectra = fft(x * (taper / (np.abs(x[:, ::7]).max() or np.float32(1))))
+    spectra = fft(x * (_taper(x.shape[1]) / np.float32(peak_of(np.abs(x[:, ::7])) or 1)))
     return np.asarray(spectra * spectra[0].conj())
 
 
@@ -26,18 +35,31 @@ def find_offsets(x: Samples, max_samples: int) -> list[int] | None:
     Offsets of up to three samples count as 0, since filters take those up.
     """
     samples = x.shape[1]
-    cross = cross_spectra(x)
+    # A few clicks on each channel would match at whatever offset they happen to lie. A quiet converter gives
+    # nothing else; among noise they are cut down.
+    busy = [np.count_nonzero(row[1:] != row[:-1]) >= _FEWEST_CHANGES for row in x]
+    x = x - np.array([part_means(row, 1) for row in x], np.complex64)
+    sizes = np.abs(x)
+    limits = np.array([[_CLICK_OVER_MEAN * mean_of(row) + 1e-30] for row in sizes], np.float32)
+    cross = cross_spectra(x * (1 / np.maximum(sizes, limits)))
     cross *= (np.abs(cross) + np.float32(1e-20)) ** np.float32(-0.85)
     reach = min(max_samples, samples // 3)
-    likeness = np.abs(ifft(cross)[:, np.arange(-reach, reach + 1)])
+    lagged = ifft(cross)
+    likeness = np.sqrt(
+        power_of(np.concatenate([lagged[:, samples - reach :], lagged[:, : reach + 1]], axis=1))
+    )
     offsets, shared = [0], False
-    for row in likeness[1:]:
+    for row, is_busy in zip(likeness[1:], busy[1:], strict=True):
         peak = int(row.argmax())
-        clear = row[peak] > _PEAK_OVER_FLOOR * row.mean()
-        near = row[max(reach - _NEAR_SAMPLES, 0) : reach + _NEAR_SAMPLES + 1].max()
-        # A signal that repeats matches itself at that offset too.
+        clear = busy[0] and is_busy and row[peak] > _PEAK_OVER_FLOOR * mean_of(row)
+        near = peak_of(row[max(reach - _NEAR_SAMPLES, 0) : reach + _NEAR_SAMPLES + 1])
+        # A signal that repeats matches itself at that offset too, and as well at the opposite one.
+        opposite = 2 * reach - peak
+        near = max(
+            near, peak_of(row[max(opposite - 2 * _NEAR_SAMPLES, 0) : opposite + 2 * _NEAR_SAMPLES + 1])
+        )
         far = row[peak] > _FAR_OVER_NEAR * max(
-            near, likeness[0, peak] * row.mean() / (likeness[0].mean() or 1)
+            near, likeness[0, peak] * mean_of(row) / (mean_of(likeness[0]) or 1)
         )
         far &= row[peak] > _LEAST_LIKENESS * likeness[0, reach]
         offsets.append(peak - reach if clear and far else 0)
