@@ -15,21 +15,31 @@ def faint_jammers(view: View, bearing: Bearing, *, hinted: bool, combining: bool
     None unless combining the antennas is sure to beat the best of them.
     """
     streams, window, front = view.streams, view.window, view.front
-    if streams.count < 2 or not front.is_flat or window.swamped:
+    if streams.count < 2 or window.swamped or not (view.is_one_direction and view.may_be_link):
         return None
     dc_power = abs(np.vdot(streams.weights[1], front.dc)) ** 2 * streams.beam_powers[1]
-    if streams.traits[0].kind in (Kind.MODULATED, Kind.SWEEP) and dc_power > 0.1 * streams.loudness[0]:
-        return []
-    if window.rail or front.mirror.any() or view.lag_leak or evidence.is_rounding(streams, 1, window.step):
+    if streams.traits[0].kind in (Kind.MODULATED, Kind.SWEEP) and (
+        dc_power > (0.03 if combining else 0.1) * streams.loudness[0]
+    ):
+        # Weights that lose much of the sender are nulling some fault that lies along it.
+        return [] if streams.beam_powers[0] > 0.4 * streams.axis_powers[0] else None
+    if window.rail or front.mirror.any() or view.is_rounding(1):
         return None
     other = streams.traits[1]
     structured = other.kind is not Kind.NOISE or other.kurtosis > 0.5 or evidence.has_structure(streams, 1)
     if structured and not view.rivals and not (hinted and streams.loudness[1] < 0.05 * streams.loudness[0]):
         return None  # the other stream is the sender again, or another that waits its turn
     if _hides_interference(streams, bearing):
-        return [1]
+        return None if _repeats_with_sender(streams) else [1]
     uneven = _excess_noise(streams, bearing) > (0.03 if combining else 0.15)
     return [] if uneven or (hinted and bearing.information[1] > 300) else None
+
+
+def _repeats_with_sender(streams: Streams) -> bool:
+    """Whether the other stream has the sender's cyclic prefix, and so is the other half of its band."""
+    sender, other = streams.traits[:2]
+    lag = sender.repeat_lag
+    return bool(lag and abs(other.autocorrelation[lag]) > 0.6 * abs(sender.autocorrelation[lag]))
 
 
 def _hides_interference(streams: Streams, bearing: Bearing) -> bool:

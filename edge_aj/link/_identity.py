@@ -1,5 +1,6 @@
 """Which of several emitters is wanted: by the user's hint, then history, then structure, then strength."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -132,7 +133,7 @@ def choose(
         return preferred, History(kinds[preferred], _SETTLED)
 
     loudest = max(emitters, key=lambda emitter: emitter.power)
-    under_db = [10 * np.log10(loudest.power / emitter.power) for emitter in emitters]
+    under_db = [10 * math.log10(loudest.power / emitter.power) for emitter in emitters]
     by_kind = [_BY_KIND[kind] for kind in kinds]
     # What a real receiver leaves of a lone sender repeats a little too, and must not outrank it.
     doubtful = [
@@ -155,7 +156,7 @@ def choose(
         earned = _earned(history, emitters, remembered)
         merits[remembered] += earned
         lasting[remembered] += earned
-    best = int(np.argmax(merits))
+    best = merits.index(max(merits))
     settled = _clear_winner(lasting, 0.9) == best or (best == remembered and earned >= _SETTLED)
     merit = _SETTLED if settled else min(earned + 2 * _SHAKY, _SETTLED) if best == remembered else _SHAKY
     guessed = _clear_winner(by_kind, 0.1) != best
@@ -176,8 +177,8 @@ def _earned(history: History, emitters: Sequence[Emitter], remembered: int) -> f
 
 
 def _clear_winner(scores: Sequence[float], margin: float) -> int | None:
-    ranked = np.argsort(scores)
-    return int(ranked[-1]) if len(scores) == 1 or scores[ranked[-1]] - scores[ranked[-2]] > margin else None
+    ranked = sorted(range(len(scores)), key=scores.__getitem__)
+    return ranked[-1] if len(scores) == 1 or scores[ranked[-1]] - scores[ranked[-2]] > margin else None
 
 
 def _checked_recording(given: np.typing.NDArray[np.generic]) -> Samples:

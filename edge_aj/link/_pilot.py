@@ -6,22 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from edge_aj.kernels._tracker import Tracker
+from edge_aj.link._antenna import AntennaChoice
 from edge_aj.link._front import Complex, Window
 from edge_aj.link._memory import SenderMemory
 from edge_aj.link._plan import Plan, cancelling, passing
 from edge_aj.link._separation import Streams
 from edge_aj.link._taps import TapFit
-from edge_aj.link._traits import on_power
+from edge_aj.link._traits import on_power, power_of
 from edge_aj.link._view import View
 
 Rebase = Sequence[tuple[complex, complex]]
 
 _TAPS_LEARNED_SAMPLES = 1 << 17
-_BETTER_ANTENNA = 1.03
-_MUCH_BETTER_ANTENNA = 1.6  # where the change cannot be hidden by a gain
 _BARELY_HEARD = 0.25  # in amplitude, of the better antenna
 _GAIN_DOUBT = 0.02
-_CLIPPING_NOISE = 0.02  # of the signal's power, per share of samples clipped
 
 
 class Pilot:
@@ -57,7 +55,7 @@ class Pilot:
 
     def _second_power(self, streams: Streams) -> float:
         """Of the plan's second stream, while whatever is in it is on."""
-        return float(np.square(np.abs(self.plan.weights[1].conj() @ streams.mixing)) @ streams.on_powers)
+        return float(power_of(self.plan.weights[1].conj().dot(streams.mixing)).dot(streams.on_powers))
 
     def jammer_is_on(self, streams: Streams) -> bool:
         return self._second_power(streams) > self.plan.jammer_on_power
@@ -134,35 +132,32 @@ class Pilot:
         self._follow(passing(view.window, view.front, view.streams, antenna, 1), view)
         return False
 
-    def best_antenna(self, view: View, memory: SenderMemory, allowed: list[bool]) -> tuple[int, complex]:
+    def hand_over(self, memory: SenderMemory) -> None:
+        """Have an emitter that is already in the output keep the gain that it has there."""
+        plan = self.plan
+        if plan.front.is_flat and not plan.jammers and self._tracker.next_block:
+            passed = plan.antenna is not None
+            weights = np.eye(len(plan.weights))[plan.antenna] if passed else self._tracker.weights()
+            memory.anchor = weights * np.conj(plan.gain)
+
+    def best_antenna(
+        self, view: View, memory: SenderMemory, choice: AntennaChoice, allowed: list[bool]
+    ) -> tuple[int, complex]:
         """For a lone emitter, and the gain that carries on from the output so far."""
-        window, plan, flat = view.window, self.plan, view.front.is_flat
-        # DC is noise, unless it comes from the emitter's own direction and so is its carrier.
-        parts = np.square(np.abs(view.streams.weights.conj() @ view.front.dc)) * view.streams.beam_powers
-        dc_powers = np.square(np.abs(window.x.mean(axis=1))) if parts[1:].sum() > 0.02 * parts[0] else 0.0
-        merits = np.maximum(window.covariance.diagonal().real - dc_powers, 0)
-        merits = merits / (
-            view.noise_powers()
-            + dc_powers
-            + _CLIPPING_NOISE * window.clipped_shares * merits
-            + 1e-12 * merits.max()
-            + 1e-290
-        )
-        merits[0] *= _BETTER_ANTENNA**0.5
-        merits = np.where(allowed, merits, -1)
-        best, arriving = int(merits.argmax()), not view.streams.traits[0].on[:16].any()
-        if plan.antenna is not None and self._tracker.next_block:
-            seamless = arriving or (flat and not view.front.dc.any() and not view.front.mirror.any())
-            needed = _BETTER_ANTENNA if seamless else _MUCH_BETTER_ANTENNA
-            if merits[best] < needed * merits[plan.antenna]:
-                return plan.antenna, plan.gain
-            # What the old antenna barely hears left no level to carry on from.
-            old, new = np.abs(memory.direction[[plan.antenna, best]])
-            if not 0 < _BARELY_HEARD * new < old:
-                return best, 1.0
-            if flat and memory.anchor is None and not arriving:
-                return best, plan.gain * memory.direction[plan.antenna] / memory.direction[best]
-        if flat and memory.anchor is not None and memory.direction[best]:
+        plan, lags = self.plan, view.front.lags
+        new = view.is_arriving and not choice.is_familiar and memory.anchor is None
+        if not self._tracker.next_block or (new and not self._has_heard):
+            return choice.best(allowed, None, seamless=True), 1.0
+        seamless = new or (view.is_one_direction and lags is not None and not lags.any())
+        best = choice.best(allowed, plan.antenna, seamless=seamless)
+        if best == plan.antenna:
+            return best, plan.gain
+        if plan.antenna is not None:
+            # What one of them barely hears, or hears at another time, gives no gain to carry on with.
+            old, now = choice.now.direction[[plan.antenna, best]]
+            shared = min(abs(old), abs(now)) > _BARELY_HEARD * max(abs(old), abs(now))
+            return best, plan.gain * old / now if shared and not new else 1.0
+        if view.front.is_flat and memory.anchor is not None and memory.direction[best]:
             return best, complex(np.vdot(memory.anchor, memory.direction) / memory.direction[best])
         return best, 1.0
 

@@ -5,15 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from edge_aj.kernels._array import covariance
+from edge_aj.link import _evidence as evidence
 from edge_aj.link import _leaks as leaks
+from edge_aj.link._echoes import band_correlations, shortest_null
 from edge_aj.link._front import Complex, Front, Real, Window
 from edge_aj.link._lag import Lags
 from edge_aj.link._taps import TapFit, tap_count
+from edge_aj.link._tone import matching_taps
 from edge_aj.link._traits import SLOT_SAMPLES, Kind
 from edge_aj.link._view import View, look
 
 _MOST_CLICK_SAMPLES = 40
 _WORST_IMAGE = 0.2
+_CORE_RATIOS = (30.0, 1e3, 3e4)
 
 
 def repair(view: View) -> View:
@@ -58,7 +62,7 @@ def _without_clicks(view: View) -> View | None:
 
 def _without_dc(view: View) -> View | None:
     streams, front, window = view.streams, view.front, view.window
-    offsets = [leaks.dc_offset(traits, suspected=bool(front.dc.any())) for traits in streams.traits]
+    offsets = [leaks.dc_offset(traits, suspected=any(front.dc.tolist())) for traits in streams.traits]
     if abs(offsets[0]) ** 2 < 0.03:
         offsets[0] = 0  # as likely a line of the emitter's own
     if not any(offsets):
@@ -70,7 +74,12 @@ def _without_dc(view: View) -> View | None:
         dc = front.dc + streams.mixing[:, : streams.count] @ offsets / front.taps.sum(axis=1).conj()
     trial = _refit(window, view, replace(front, dc=dc))
     # If the constant was the only jammer, a null is better: it does not mind the frequency wandering.
-    return None if trial is not None and offsets[0] and view.rivals and not trial.rivals else trial
+    jams = bool(offsets[0]) and view.rivals == [1] and streams.loudness[0] > 10 * streams.loudness[1]
+    return (
+        None
+        if trial is not None and jams and evidence.may_outrank(streams, 1) and not trial.rivals
+        else trial
+    )
 
 
 def _without_image(view: View) -> View | None:
@@ -147,28 +156,28 @@ def _sums_for_taps(window: Window, front: Front) -> tuple[Complex, int] | None:
     return (sums, count) if count >= 4 * len(sums) else None
 
 
-def around_tone(view: View) -> View | None:
-    """One weight per antenna nulls a tone, but costs a wide sender with a lag or echoes a notch too."""
-    front, window = view.front, view.window
-    if front.lags is None or not view.loudest_is_a_line or view.streams.traits[1].narrowness > 2.5:
-        return None
-    if not (front.lags.any() or view.spill > 0.1) or not (sums := _sums_for_taps(window, front)):
-        return None
-    trial = look(window, front, TapFit.around_tone(*sums, len(window.x)))
-    return trial if trial is not None and trial.rivals else None
-
-
 def _without_echoes(view: View) -> View | None:
     front, window, fit = view.front, view.window, view.fit
     if not view.lag_leak or not (fresh := _sums_for_taps(window, front)):
         return None
     lags = np.zeros(len(window.x)) if front.lags is None else front.lags
     x, at_edge = front.corrected(window.x), leaks.edge_leak(view.streams.traits[1]) > 0
+    tries = [(band_correlations(x, ~window.damaged & window.x.any(axis=0), tap_count(len(x))), *fresh)]
     # A sweep shows only part of its band in one window, so earlier windows are tried along with it.
-    for sums, count in [fresh] if fit is None else [(fresh[0] + fit.sums, fresh[1] + fit.count), fresh]:
-        trial = look(window, front, TapFit.against_strongest(x, sums, count, lags, shun_edge=at_edge))
-        if trial is not None and _is_better(trial, view):
-            return trial
+    if fit is not None and fit.correlations is not None:
+        tries.insert(0, (tries[0][0] + fit.correlations, fresh[0] + fit.sums, fresh[1] + fit.count))
+    for correlations, sums, count in tries:
+        best = None
+        # A jammer's skirts are hard to tell from the sender, so they are let in only while it still shows.
+        for core_ratio in _CORE_RATIOS:
+            first = shortest_null(correlations, lags, core_ratio=core_ratio, level=not at_edge)
+            trial = look(window, front, TapFit.near(first, x, sums, count, correlations))
+            if trial is not None and _is_better(trial, best or view):
+                best = trial
+            if best is not None and not best.shows_skirts:
+                break
+        if best is not None:
+            return best
     return None
 
 
@@ -181,9 +190,15 @@ def _is_better(trial: View, view: View) -> bool:
     return leaks_less or trial.residue < 0.5 * view.residue
 
 
-def keeping(window: Window, front: Front, alone: Window, antenna: int) -> View | None:
-    """The view whose branches add up to the emitter in `alone`, as `antenna` hears it."""
+def keeping(window: Window, front: Front, alone: Window, antenna: int | None) -> View | None:
+    """The view whose branches add up to the emitter in `alone`, as `antenna` hears it or as all do."""
     own, present = _sums_for_taps(alone, front), _sums_for_taps(window, front)
     if own is None or present is None:
         return None
-    return look(window, front, TapFit.keeping(own[0] / own[1], antenna, *present, len(window.x)))
+    channels = len(window.x)
+    count = tap_count(channels)
+    if antenna is None:
+        first = matching_taps(front.corrected(alone.x), count)
+    else:
+        first = np.outer(np.arange(channels) == antenna, np.arange(count) == count // 2).astype(np.complex128)
+    return look(window, front, TapFit.keeping(own[0] / own[1], first, *present))

@@ -16,6 +16,7 @@ from edge_aj.kernels._tracker import (
 )
 from edge_aj.link import _evidence as evidence
 from edge_aj.link import _warnings as warnings
+from edge_aj.link._antenna import AntennaChoice
 from edge_aj.link._bearing import take_bearing
 from edge_aj.link._checkup import is_clean
 from edge_aj.link._faint import faint_jammers
@@ -24,8 +25,9 @@ from edge_aj.link._identity import Emitter, Hint, History, choose
 from edge_aj.link._memory import SenderMemory
 from edge_aj.link._pilot import Pilot
 from edge_aj.link._plan import TRACK_JSR
-from edge_aj.link._repair import around_tone, keeping, repair, with_lags
+from edge_aj.link._repair import keeping, repair, with_lags
 from edge_aj.link._schedule import Schedule
+from edge_aj.link._tone import without_tone
 from edge_aj.link._traits import Kind, on_power
 from edge_aj.link._view import View, look
 
@@ -43,7 +45,8 @@ class Reviewer:
         self._pilot = Pilot(tracker, channels)
         self._memory: SenderMemory | None = None
         self._schedule = Schedule()
-        self._aligned = self._doubting = False
+        self._choice: AntennaChoice | None = None
+        self._aligned = self._doubting = self._knows_link = False
         self._rail, self._realigned_block = 0.0, -1
         self.offsets = [0] * channels
 
@@ -129,7 +132,7 @@ class Reviewer:
 
     def _align(self, offsets: list[int]) -> None:
         """The tracker then asks for the same review again."""
-        self.offsets, self._memory = offsets, None
+        self.offsets, self._memory, self._knows_link = offsets, None, False
         self._tracker.align(offsets)
         self._pilot = Pilot(self._tracker, len(offsets))
 
@@ -148,8 +151,8 @@ class Reviewer:
             memory = memory.behind(view.front)
         if (parties := self._name_parties(view, memory)) is not None:
             memory, sender, jammers = parties
-            if (sender, jammers) == (1, [0]) and (wider := around_tone(view)) is not None:
-                view, memory = wider, SenderMemory.first(memory.history, wider.streams.mixing[:, 1])
+            if sender and (wider := self._around_tone(view, memory)) is not None:
+                return self._cancel_by_sum(wider)
             return self._cancel(view, memory, sender, jammers)
 
         if present.window.clipped_shares.max() > _OVERLOADED and self._memory and self._schedule.overloaded():
@@ -164,10 +167,10 @@ class Reviewer:
                 # The window may straddle a jump, so look again once it is past.
                 self._doubting = True
                 return pilot.carry_on(present)
-        rounding = view.streams.traits[0].kurtosis > -0.7 and evidence.is_rounding(
-            view.streams, 0, view.window.step
-        )
-        if rounding or not view.streams.hears_something:
+        top = view.streams.traits[0]
+        rounding = view.is_rounding(0) and (top.kurtosis > -0.7 or top.kind is Kind.TONE)
+        between_packets = self._knows_link and not pilot.plan.jammers and not view.may_be_link
+        if rounding or between_packets or not view.streams.hears_something:
             return pilot.idle(view if pilot.has_branches_of(view) else present)
         return self._serve_loudest(view, memory)
 
@@ -182,7 +185,9 @@ class Reviewer:
         rivals = sorted([*view.rivals, *(k for k in vouched if k and view.is_independent(k))])
         if not rivals:
             return None
-        able = [0, *(k for k in rivals if k in (remembered, recognised) or not evidence.is_spur(streams, k))]
+        able = [0, *(k for k in rivals if k == recognised or self._may_be_sender(view, k, k == remembered))]
+        if len(able) == 1 and evidence.is_spur(streams, 0):
+            return None
         if recognised is None and view.front.taps.shape[1] == 1:
             recognised = self._hint.locate(streams.weights)
         still_new = bool(memory and memory.history.newcomer) and self._schedule.age_blocks < _PREAMBLE_BLOCKS
@@ -213,6 +218,18 @@ class Reviewer:
             [k for k in range(streams.count) if k != sender and (k in rivals or k < sender)],
         )
 
+    def _may_be_sender(self, view: View, weak: int, remembered: bool) -> bool:
+        loud, quiet = view.streams.traits[0], view.streams.traits[weak]
+        if evidence.is_spur(view.streams, weak):
+            # A carrier that was there first is kept, but not at the cost of data.
+            return remembered and evidence.is_clear(quiet) and loud.likely_kind is not Kind.MODULATED
+        if (remembered and self._knows_link) or self._hint.given:
+            return True
+        # Under an unmended copy of what may be a link, there are likely to be more.
+        if loud.kind in (Kind.MODULATED, Kind.SWEEP) and not set(range(1, weak)) <= set(view.rivals):
+            return False
+        return evidence.may_outrank(view.streams, weak)
+
     def _serve_loudest(self, view: View, memory: SenderMemory | None) -> bool:
         """No other emitter stands out, so the loudest is the sender for now."""
         streams, pilot = view.streams, self._pilot
@@ -223,11 +240,15 @@ class Reviewer:
         resumed = (
             pilot.plan.antenna is None and pilot.has_branches_of(view) and not pilot.jammer_is_on(streams)
         )
+        choice = AntennaChoice(view.window, self._choice)
         if memory is None or not (resumed or memory.find(streams)[0] == 0):
             memory = SenderMemory.first(history, streams.mixing[:, 0])
+            if choice.is_familiar or not view.is_arriving:
+                pilot.hand_over(memory)
         elif memory.history.noise_power is not None and history.kind is Kind.MODULATED:
             memory.history = history
-        self._memory = memory
+        self._memory, self._knows_link = memory, view.may_be_link
+        self._choice = choice
 
         bearing = take_bearing(streams, 0)
         jammers = faint_jammers(view, bearing, hinted=self._hint.given, combining=pilot.plan.antenna is None)
@@ -236,7 +257,9 @@ class Reviewer:
         memory.update(streams, 0, bearing)
         # Passing a shifted channel would lose samples at one end, so the output takes on its timing.
         at_start = not self._tracker.next_block and not self.offsets[0]
-        antenna, gain = pilot.best_antenna(view, memory, [at_start or not offset for offset in self.offsets])
+        antenna, gain = pilot.best_antenna(
+            view, memory, choice, [at_start or not offset for offset in self.offsets]
+        )
         if self.offsets[antenna]:
             self._align([offset - self.offsets[antenna] for offset in self.offsets])
             return True
@@ -245,7 +268,7 @@ class Reviewer:
             view = with_lags(view.window, view.front, view.front.lags - view.front.lags[antenna]) or view
             memory = self._memory = SenderMemory.first(memory.history, view.streams.mixing[:, 0])
             memory.update(view.streams, 0, take_bearing(view.streams, 0))
-        memory.alone = view.window
+        memory.alone = view.window if self._knows_link else None
         pilot.pass_antenna(view, memory, antenna, gain)
         if memory.history.noise_power is not None:
             warnings.note_lone_emitter(kind, self._tally)
@@ -253,6 +276,7 @@ class Reviewer:
 
     def _cancel(self, view: View, memory: SenderMemory, sender: int, jammers: list[int]) -> bool:
         streams, pilot, self._memory = view.streams, self._pilot, memory
+        self._knows_link = sender > 0 or view.may_be_link
         bearing = take_bearing(streams, sender)
         # After an alarm, what the tracker had learned is suspect.
         before = memory.direction if self._schedule.age_blocks else None
@@ -286,6 +310,26 @@ class Reviewer:
             return None
         memory.anchor = np.full(len(self.offsets), np.conj(self._pilot.plan.gain))
         self._schedule.restart()
+        return kept
+
+    def _around_tone(self, view: View, memory: SenderMemory) -> View | None:
+        """One weight per antenna nulls a tone, but a sender with a lag or echoes needs taps to add up."""
+        window, lags = view.window, view.front.lags
+        if not view.loudest_is_a_line or not view.streams.traits[0].on.all() or memory.anchor is not None:
+            return None
+        if lags is not None and not (lags.any() or view.spill > 0.1):
+            return None
+        alone = Window(without_tone(window))
+        if alone.covariance.trace().real > 0.1 * window.covariance.trace().real:
+            return None
+        # A null needed only the part of the DC that it lets through, but these taps would keep all of it.
+        front = (
+            replace(view.front, dc=alone.x.mean(axis=1, dtype=complex)) if view.front.dc.any() else view.front
+        )
+        kept = keeping(window, front, alone, None)
+        if kept is not None:
+            self._memory = replace(SenderMemory.first(memory.history, memory.direction), alone=alone)
+            self._knows_link = True
         return kept
 
     def _sums_to_sender(self, view: View, least: float = 0.0, most_power: float = np.inf) -> bool:

@@ -5,15 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
+from edge_aj.kernels._array import covariance
+from edge_aj.kernels._moments import peak_of
 from edge_aj.link import _evidence as evidence
 from edge_aj.link import _leaks as leaks
-from edge_aj.link._front import Front, Real, Window
+from edge_aj.link._front import Front, Window
 from edge_aj.link._separation import LEAST_SAMPLES, Streams
 from edge_aj.link._taps import TapFit
+from edge_aj.link._traits import Kind
 
 _FAINTEST = 1e-17  # any less, and a product underflows
 _HALF_BANDS = 6.0  # narrowness
 _LINE = 30.0  # narrowness
+_HARMLESS_LEAK = 0.002
+_CLICKS = 3.0  # kurtosis
 
 
 @dataclass(frozen=True)
@@ -38,14 +43,26 @@ class View:
         # FSK's tones mirror each other, so its IQ image looks like an echo, and taps for that would null it.
         if leak and self.front.is_flat and leaks.filtered_image(streams, 1) > max(leak, 0.2):
             return 0.0
-        if self.loudest_is_a_line and leak < 0.05:
+        if leak < (0.05 if self.loudest_is_a_line else _HARMLESS_LEAK):
+            leak = 0.0
+        # A modulus this steady has no room for that much of anything else, so it was chance.
+        if 0 < leak < 0.2 and streams.count == 2 and streams.traits[1].kurtosis < leak - 1:
             leak = 0.0
         if self.front.lags is not None and self.front.lags.any():
             leak = max([leak, *(leaks.edge_leak(streams.traits[k]) for k in weak)])
         # A narrow emitter with echoes falls apart into two half-bands, each with a trace of the other.
-        if not leak and streams.traits[0].narrowness > _HALF_BANDS and not self.rivals and self.spill > 0.3:
-            return self.spill
+        if not leak and streams.count > 1 and not self.rivals:
+            halves = (
+                streams.traits[0].narrowness > _HALF_BANDS or streams.loudness[1] > 0.05 * streams.loudness[0]
+            )
+            if halves and self.spill > 0.3:
+                return self.spill
         return leak
+
+    @property
+    def shows_skirts(self) -> bool:
+        """Whether the second stream is still partly the loudest, rather than noise or a sender."""
+        return not self.rivals and (bool(self.lag_leak) or self.streams.traits[1].kurtosis > 1)
 
     @cached_property
     def spill(self) -> float:
@@ -55,10 +72,11 @@ class View:
     @cached_property
     def residue(self) -> float:
         """The power left beside the loudest stream, at the noise gain of one antenna."""
-        if self.streams.count < 2:
-            return 0.0
-        filters = self.streams.weights[1, :, None] * self.front.taps
-        return float(1 / np.square(np.abs(filters)).sum())
+        return self._power(1) if self.streams.count > 1 else 0.0
+
+    def _power(self, stream: int) -> float:
+        filters = self.streams.weights[stream, :, None] * self.front.taps
+        return float(1 / np.vdot(filters, filters).real)
 
     @cached_property
     def rivals(self) -> list[int]:
@@ -72,22 +90,42 @@ class View:
             loudness, heard = self.streams.loudness, self.window.covariance.diagonal().real.max()
             if loudness[0] < 5 * loudness[weak] or heard < 20 * self.residue:
                 return False
-        return not self.window.swamped and evidence.is_independent(self.streams, weak, self.window.step)
+        return not self.window.swamped and evidence.is_independent(self.streams, weak, self._step(weak))
 
-    def noise_powers(self) -> Real:
-        """Of each antenna: equal, unless a lone emitter's gaps in time or frequency show otherwise."""
-        streams, mixing = self.streams, self.streams.mixing
-        equal = np.full(len(mixing), self.residue)
-        if not self.front.is_flat or streams.count < len(mixing):
-            return equal
-        for pieces in (streams.slots, streams.bands):
-            beams = pieces.diagonal(axis1=1, axis2=2).real * streams.beam_powers
-            gaps = beams[:, 0] < 6 * beams[:, 1:].mean(axis=1)
-            if 0.05 < gaps.mean() < 0.98 and pieces[gaps, 0, 0].real.mean() < 0.2:
-                floors = (mixing @ pieces[gaps].mean(axis=0) @ mixing.conj().T).diagonal().real
-                if floors.max() > 1.4 * floors.min():
-                    return np.asarray(floors)
-        return equal
+    def is_rounding(self, stream: int) -> bool:
+        return evidence.is_rounding(self.streams, stream, self._step(stream))
+
+    def _step(self, stream: int) -> float:
+        """The converter's step, through the gain that the taps give this stream's noise."""
+        return float(self.window.step * np.sqrt(self.streams.beam_powers[stream] / self._power(stream)))
+
+    @property
+    def is_one_direction(self) -> bool:
+        """Whether a lone emitter differs from branch to branch by no more than a gain."""
+        streams = self.streams
+        if not self.front.is_flat or self.lag_leak:
+            return False
+        split = streams.count > 1 and streams.loudness[1] > 0.05 * streams.loudness[0]
+        return not (split and evidence.is_copy(streams, 1))
+
+    @cached_property
+    def may_be_link(self) -> bool:
+        """Whether a lone emitter is worth remembering: no spur, no clicks, and not just uneven noise."""
+        top = self.streams.traits[0]
+        if top.kind is Kind.TONE and top.on.all():
+            return evidence.is_clear(top)
+        if top.bare.kurtosis > _CLICKS:
+            return False
+        if evidence.has_modulus(top) or top.repeat_lag or top.on_power > 2:
+            return True
+        shared = covariance(self.front.corrected(self.window.x))
+        sizes = np.sqrt(shared.diagonal().real) + 1e-30
+        return bool(np.triu(np.abs(shared) / np.outer(sizes, sizes), 1).max() > 0.3) or bool(self.lag_leak)
+
+    @property
+    def is_arriving(self) -> bool:
+        """Whether the loudest stream is yet to start in the window's first block."""
+        return not self.streams.traits[0].on[:16].any()
 
 
 def look(window: Window, front: Front, fit: TapFit | None = None) -> View | None:
@@ -97,7 +135,7 @@ def look(window: Window, front: Front, fit: TapFit | None = None) -> View | None
     branches = front.branches(window)
     if (
         branches.shape[1] < LEAST_SAMPLES
-        or np.abs(branches[:, branches.shape[1] % LEAST_SAMPLES :].view(np.float32)).max() < _FAINTEST
+        or max(map(peak_of, branches[:, branches.shape[1] % LEAST_SAMPLES :].view(np.float32))) < _FAINTEST
     ):
         return None
     return View(window, front, Streams(branches), fit)

@@ -13,9 +13,11 @@ _ALIGNED_SHARE = 0.04  # of the sender that survives the null; 0.4 rad apart on 
 
 
 def check_channels(window: Window, tally: Tally) -> None:
-    powers = window.covariance.diagonal().real
-    for channel in np.flatnonzero(powers < powers.max() * 10 ** (-_WEAK_CHANNEL_DB / 10)):
-        under_db = 10 * np.log10(powers.max() / max(powers[channel], 1e-20 * powers.max()))
+    powers = window.covariance.diagonal().real.tolist()
+    for channel, power in enumerate(powers):
+        if power >= max(powers) * 10 ** (-_WEAK_CHANNEL_DB / 10):
+            continue
+        under_db = 10 * np.log10(max(powers) / max(power, 1e-20 * max(powers)))
         state = "dead" if under_db > 100 else f"{under_db:.0f} dB weaker than the strongest, so weak or dead"
         tally.warn(f"channel {channel}", f"channel {channel} is {state}: check its antenna, cable and gain")
 
@@ -43,7 +45,7 @@ def note_jammer(
 ) -> None:
     tally.withdraw("lone")
     towards = streams.mixing[:, jammer]
-    size = float(np.linalg.norm(towards))
+    size = np.vdot(towards, towards).real ** 0.5
     along = abs(np.vdot(towards, direction)) / size
     across = np.vdot(direction, direction).real - along**2
     # Under a strong jammer, the part of the sender that lies along it is poorly known.
