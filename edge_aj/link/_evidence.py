@@ -91,6 +91,10 @@ def may_outrank(streams: Streams, weak: int) -> bool:
     # What filters leave of OFDM comes back with each symbol, which is a little longer than its own repeat.
     if loud.repeat_lag < quiet.repeat_lag < 1.3 * loud.repeat_lag:
         return False
+    if quiet.repeat_lag != loud.repeat_lag and loud.kind is Kind.MODULATED and quiet.repeat_lag:
+        # And what is left of a preamble repeats as that does.
+        if abs(loud.autocorrelation[quiet.repeat_lag]) > abs(quiet.autocorrelation[quiet.repeat_lag]):
+            return False
     if quiet.repeat_lag and abs(quiet.bare.kurtosis) < 0.5 and not quiet.merely_repeats(loud):
         return True
     # Lesser signs are just what a receiver leaves of a burst, or of a lone link.

@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import TypeVar
 
@@ -22,6 +22,21 @@ Mask = NDArray[np.bool_]
 Kept = TypeVar("Kept", np.complex64, np.intp)
 
 _LONG_GAP = 64
+_FEWEST_STEPS = 100  # to the rail of 8 bits; a pile-up short of that is a steady envelope
+
+
+def _is_often_still(x: Samples, gaps: Mask) -> bool:
+    """Whether noise is too faint to move the converter. Its rounding would pass for structure."""
+    still = (x[:, 1:] == x[:, :-1]) & ~gaps[1:]
+    return bool(max(map(np.count_nonzero, still)) > 0.2 * (len(gaps) - np.count_nonzero(gaps)))
+
+
+@lru_cache(maxsize=8)
+def _dither(channels: int, samples: int) -> Samples:
+    """Noise of half a step in I and in Q, the same each time so that results repeat."""
+    return (np.random.default_rng(0).standard_normal((channels, 2 * samples), np.float32) / 2).view(
+        np.complex64
+    )
 
 
 class Window:
@@ -33,6 +48,8 @@ class Window:
         screen = InputScreen()
         screen(x)
         self.rail = screen.rail(True) and screen.rail(self.step < 1e-4 * screen.rail(True))
+        if self.rail and self.rail < _FEWEST_STEPS * self.step:
+            self.rail = 0.0
         if known_rail and not self.rail and peak_of(x.view(np.float32)) <= 1.01 * known_rail:
             self.rail = known_rail
         self._aligned_apart = aligned_apart
@@ -50,6 +67,9 @@ class Window:
                 self.damaged = self.gaps | somewhere
             else:
                 self.rail, self.swamped = 0.0, True
+        self.covariance = covariance(x)
+        if _is_often_still(x, self.gaps):
+            self.x = x + np.float32(self.step) * _dither(*x.shape) * ~self.gaps
 
     def after_gap(self) -> "Window | None":
         """Only what follows the last long gap; None if there is no such gap."""
@@ -82,10 +102,6 @@ class Window:
         return np.asarray(
             x * sound if np.count_nonzero(sound) > 0.97 * len(sound) else np.compress(sound, x, axis=-1)
         )
-
-    @cached_property
-    def covariance(self) -> Complex:
-        return covariance(self.x)
 
     @property
     def least_coherence(self) -> float:

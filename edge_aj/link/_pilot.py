@@ -127,18 +127,19 @@ class Pilot:
         """Nothing is on the air, unless a carrier at 0 Hz."""
         if self._has_heard:
             return self.carry_on(view)
-        carrier = np.square(np.abs(view.front.dc))
-        antenna = int(carrier.argmax()) if carrier.max() > view.streams.axis_powers[0] else 0
+        carrier, heard = power_of(view.front.dc), view.window.covariance.diagonal().real
+        matters = carrier.max() > view.streams.axis_powers[0] or heard[0] < 0.01 * heard.max()
+        antenna = int(heard.argmax()) if matters else 0
         self._follow(passing(view.window, view.front, view.streams, antenna, 1), view)
         return False
 
     def hand_over(self, memory: SenderMemory) -> None:
         """Have an emitter that is already in the output keep the gain that it has there."""
         plan = self.plan
-        if plan.front.is_flat and not plan.jammers and self._tracker.next_block:
-            passed = plan.antenna is not None
-            weights = np.eye(len(plan.weights))[plan.antenna] if passed else self._tracker.weights()
-            memory.anchor = weights * np.conj(plan.gain)
+        if plan.antenna is not None and self._tracker.next_block:
+            memory.anchor = np.eye(len(plan.weights))[plan.antenna] * np.conj(plan.gain)
+        elif plan.antenna is None and plan.front.is_flat and not plan.jammers:
+            memory.anchor = self._tracker.weights() * np.conj(plan.gain)
 
     def best_antenna(
         self, view: View, memory: SenderMemory, choice: AntennaChoice, allowed: list[bool]
@@ -157,6 +158,8 @@ class Pilot:
             old, now = choice.now.direction[[plan.antenna, best]]
             shared = min(abs(old), abs(now)) > _BARELY_HEARD * max(abs(old), abs(now))
             return best, plan.gain * old / now if shared and not new else 1.0
+        if not plan.jammers and plan.front.taps.shape[1] == 1 and (heard := choice.now.direction[best]):
+            return best, plan.gain * complex(np.vdot(self._tracker.weights(), choice.now.direction) / heard)
         if view.front.is_flat and memory.anchor is not None and memory.direction[best]:
             return best, complex(np.vdot(memory.anchor, memory.direction) / memory.direction[best])
         return best, 1.0

@@ -149,6 +149,8 @@ class Reviewer:
         memory = self._memory
         if memory is not None and not pilot.has_branches_of(view):
             memory = memory.behind(view.front)
+            if memory is not None and view.front.is_flat:
+                pilot.hand_over(memory)
         if (parties := self._name_parties(view, memory)) is not None:
             memory, sender, jammers = parties
             if sender and (wider := self._around_tone(view, memory)) is not None:
@@ -167,10 +169,8 @@ class Reviewer:
                 # The window may straddle a jump, so look again once it is past.
                 self._doubting = True
                 return pilot.carry_on(present)
-        top = view.streams.traits[0]
-        rounding = view.is_rounding(0) and (top.kurtosis > -0.7 or top.kind is Kind.TONE)
         between_packets = self._knows_link and not pilot.plan.jammers and not view.may_be_link
-        if rounding or between_packets or not view.streams.hears_something:
+        if between_packets or not view.hears_something:
             return pilot.idle(view if pilot.has_branches_of(view) else present)
         return self._serve_loudest(view, memory)
 

@@ -17,7 +17,7 @@ from edge_aj.link._traits import Kind
 _FAINTEST = 1e-17  # any less, and a product underflows
 _HALF_BANDS = 6.0  # narrowness
 _LINE = 30.0  # narrowness
-_HARMLESS_LEAK = 0.002
+_HARMLESS_LEAK = (0.002, 0.02)  # in a sender, and in noise
 _CLICKS = 3.0  # kurtosis
 
 
@@ -43,7 +43,9 @@ class View:
         # FSK's tones mirror each other, so its IQ image looks like an echo, and taps for that would null it.
         if leak and self.front.is_flat and leaks.filtered_image(streams, 1) > max(leak, 0.2):
             return 0.0
-        if leak < (0.05 if self.loudest_is_a_line else _HARMLESS_LEAK):
+        if leak and leak < (
+            0.05 if self.loudest_is_a_line else _HARMLESS_LEAK[streams.traits[1].kind is Kind.NOISE]
+        ):
             leak = 0.0
         # A modulus this steady has no room for that much of anything else, so it was chance.
         if 0 < leak < 0.2 and streams.count == 2 and streams.traits[1].kurtosis < leak - 1:
@@ -62,7 +64,8 @@ class View:
     @property
     def shows_skirts(self) -> bool:
         """Whether the second stream is still partly the loudest, rather than noise or a sender."""
-        return not self.rivals and (bool(self.lag_leak) or self.streams.traits[1].kurtosis > 1)
+        spiky = any(traits.kurtosis > 1 for traits in self.streams.traits[1:2])
+        return not self.rivals and (bool(self.lag_leak) or spiky)
 
     @cached_property
     def spill(self) -> float:
@@ -118,9 +121,25 @@ class View:
             return False
         if evidence.has_modulus(top) or top.repeat_lag or top.on_power > 2:
             return True
+        return self._is_coherent or bool(self.lag_leak)
+
+    @cached_property
+    def _is_coherent(self) -> bool:
+        """Whether any two antennas hear much the same."""
         shared = covariance(self.front.corrected(self.window.x))
         sizes = np.sqrt(shared.diagonal().real) + 1e-30
-        return bool(np.triu(np.abs(shared) / np.outer(sizes, sizes), 1).max() > 0.3) or bool(self.lag_leak)
+        return bool(np.triu(np.abs(shared) / np.outer(sizes, sizes), 1).max() > 0.3)
+
+    @property
+    def hears_something(self) -> bool:
+        """Whether the loudest stream is more than receiver noise, or a converter's rounding."""
+        top = self.streams.traits[0]
+        # Symbols without noise lie a step apart too.
+        if self.is_rounding(0) and not (
+            top.kurtosis < -0.7 and top.kind is not Kind.TONE and self._is_coherent
+        ):
+            return False
+        return self.streams.hears_something
 
     @property
     def is_arriving(self) -> bool:
