@@ -16,7 +16,7 @@ import edge_aj
 from edge_aj import link
 from edge_aj.sim import link_scores as scores
 from edge_aj.sim.jammers import Jammer
-from edge_aj.sim.link import LinkScene
+from edge_aj.sim.link import LinkRecord, LinkScene
 from edge_aj.sim.senders import Sender
 
 SAMPLES = 1 << 16
@@ -138,7 +138,7 @@ def changing(seeds, runs):
 
 
 def harmless(seeds, runs):
-    def harm_db(scene: LinkScene) -> float:
+    def under_the_best_db(scene: LinkScene) -> float:
         record = scene.render(SAMPLES)
         best = scores.best_antenna_sinr_db(record.samples, record.sent)
         return best - scores.sinr_db(link.cancel(record.samples).samples, record.sent)
@@ -152,35 +152,75 @@ def harmless(seeds, runs):
         LinkScene(seed=next(seeds), sender=sender, jammer=None, snr_db=snr_db, **fault)
         for sender, snr_db, fault, _ in itertools.product(senders, (5, 20, 40), faults, range(runs))
     )
-    row("No jammer, 11 waveforms, SNR 5 to 40 dB, against the better antenna", map(harm_db, cases), 0.2)
+    row(
+        "No jammer, 11 waveforms, SNR 5 to 40 dB, against the better antenna",
+        map(under_the_best_db, cases),
+        0.2,
+    )
+
+
+def lone_scene(seed: int, **choices) -> LinkScene:
+    """A lone sender, often in packets, with one of the `choices` for each setting."""
+    pick = random.Random(seed).choice
+    modulation = pick((*SINGLE_CARRIER, "ofdm", "lora", "fsk", "fsk"))
+    sender = Sender(modulation=modulation, duty=pick((1, 0.3, 0.1, 0.1)))
+    settings = {name: pick(values) for name, values in {"snr_db": (10, 20, 30, 40, 50), **choices}.items()}
+    return LinkScene(seed=seed, sender=sender, jammer=None, **settings)
+
+
+def behind_a_rough_converter(seed: int) -> tuple[np.ndarray, LinkRecord]:
+    record = lone_scene(
+        seed,
+        adc_bits=(None, 8, 8, 12),
+        dc_db=(None, -35, -20, -10),
+        iq_image_db=(None, -30),
+        level_dbfs=(-10, -20, -30),
+        gain_spread_db=(0, 0, 3),
+        antennas=(2, 2, 2, 3),
+    ).render(SAMPLES)
+    return record.samples, record
+
+
+def behind_a_rough_oscillator(seed: int) -> tuple[np.ndarray, LinkRecord]:
+    """Up to three spurs of up to 6 dB over the noise, and up to 0.03 rad of phase noise on one channel."""
+    record = lone_scene(seed, dc_db=(None, -20), gain_spread_db=(0, 3), antennas=(2, 2, 3, 4)).render(SAMPLES)
+    rng, x = np.random.default_rng(seed), record.samples.copy()
+    steady = rng.choice([1, 100, 3000])
+    wander = np.cumsum(rng.standard_normal(SAMPLES + steady))
+    x[1] *= np.exp(1j * rng.choice([0, 0.01, 0.03]) * (wander[steady:] - wander[:-steady]) / steady**0.5)
+    for cycles in rng.random(rng.integers(4)):
+        sizes = 2 * record.scene.noise_power**0.5 * rng.random((len(x), 1))
+        x += sizes * np.exp(2j * np.pi * (cycles * np.arange(SAMPLES) + rng.random((len(x), 1))))
+    return x, record
+
+
+def harm_db(x: np.ndarray, record: LinkRecord) -> float:
+    """Against the worse antenna."""
+    worse = min(scores.sinr_db(channel, record.sent) for channel in x)
+    return worse - scores.sinr_db(link.cancel(x).samples, record.sent)
 
 
 def rough(seeds, runs):
-    """A lone sender behind a random mix of receiver faults, often in packets on a near-silent channel."""
-    choices = {
-        "snr_db": (10, 20, 30, 40, 50),
-        "adc_bits": (None, 8, 8, 12),
-        "dc_db": (None, -35, -20, -10),
-        "iq_image_db": (None, -30),
-        "level_dbfs": (-10, -20, -30),
-        "gain_spread_db": (0, 0, 3),
-        "antennas": (2, 2, 2, 3),
-    }
+    for name, receive in (
+        ("DC, IQ images and 8 or 12 bits", behind_a_rough_converter),
+        ("spurs and phase noise", behind_a_rough_oscillator),
+    ):
+        cases = map(receive, itertools.islice(seeds, 300 * runs))
+        harms_db = (harm_db(x, r) for x, r in cases if r.sender_on[scores.SETTLE_SAMPLES :].any())
+        row(f"No jammer, packets, {name}, against the worse antenna", harms_db, 0.3)
 
-    def harm_db(seed: int) -> float | None:
-        pick = random.Random(seed).choice
-        modulation = pick((*SINGLE_CARRIER, "ofdm", "lora", "fsk", "fsk"))
-        sender = Sender(modulation=modulation, duty=pick((1, 0.3, 0.1, 0.1)))
-        faults = {name: pick(values) for name, values in choices.items()}
-        record = LinkScene(seed=seed, sender=sender, jammer=None, **faults).render(SAMPLES)
-        if not record.sender_on[scores.SETTLE_SAMPLES :].any():
-            return None
-        worse = min(scores.sinr_db(channel, record.sent) for channel in record.samples)
-        return worse - scores.sinr_db(link.cancel(record.samples).samples, record.sent)
 
-    name = "No jammer, packets and mixed receiver faults, SNR 10 to 50 dB, against the worse antenna"
-    harms_db = map(harm_db, itertools.islice(seeds, 300 * runs))
-    row(name, (harm for harm in harms_db if harm is not None), 0.3)
+def awkward(seeds, runs):
+    """Three paths, with jammers that show only part of them."""
+    for name, jammer in (
+        ("noise jammer from sample 4096", Jammer(start_sample=4096)),
+        ("noise in 30% of the band", Jammer(bandwidth=0.3)),
+        ("sweep over half the band", Jammer(waveform="sweep", bandwidth=0.5)),
+        ("sweep of 20,000 samples", Jammer(waveform="sweep", sweep_samples=20_000)),
+    ):
+        cases = scenes(seeds, 4 * runs, (*SINGLE_CARRIER, "ofdm"), [jammer], [40], multipath=True)
+        records = (scene.render(SAMPLES) for scene in cases)
+        row(f"Three paths, {name}, JSR 40 dB", (equalised_loss_db(r.samples, r.sent) for r in records), 3)
 
 
 def recorded(seeds, runs):
@@ -240,7 +280,10 @@ def bits(seeds, runs):
         )
 
 
-GROUPS = {group.__name__: group for group in (flat, hinted, taps, changing, harmless, recorded, bits, rough)}
+GROUPS = {
+    group.__name__: group
+    for group in (flat, hinted, taps, changing, harmless, recorded, bits, rough, awkward)
+}
 
 
 def main() -> None:

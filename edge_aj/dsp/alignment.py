@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from edge_aj.dsp.fourier import fft, ifft
 from edge_aj.dsp.stage import Samples
+from edge_aj.kernels._array import covariance
 from edge_aj.kernels._moments import mean_of, part_means, peak_of, power_of
 
 _NEAR_SAMPLES = 3
@@ -29,11 +30,21 @@ def cross_spectra(x: Samples) -> Samples:
     return np.asarray(spectra * spectra[0].conj())
 
 
+def _plainly_agree(x: Samples) -> bool:
+    """Whether the channels match as they lie, in a signal too wide to match at any offset that counts."""
+    reach = _NEAR_SAMPLES + 1
+    products = covariance(np.concatenate([x[:, reach:], x[:1, :-reach]])).tolist()
+    *others, itself = (abs(row[0]) ** 2 / (products[0][0].real * row[c].real + 1e-300) for c, row in enumerate(products))
+    return bool(min(others) > 0.8 and itself < 0.2)
+
+
 def find_offsets(x: Samples, max_samples: int) -> list[int] | None:
     """How many samples later than channel 0 each channel hears the same signal; None if nothing is shared.
 
     Offsets of up to three samples count as 0, since filters take those up.
     """
+    if _plainly_agree(x):
+        return [0] * len(x)
     samples = x.shape[1]
     # A few clicks on each channel would match at whatever offset they happen to lie. A quiet converter gives
     # nothing else; among noise they are cut down.

@@ -27,8 +27,9 @@ _FEWEST_STEPS = 100  # to the rail of 8 bits; a pile-up short of that is a stead
 
 def _is_often_still(x: Samples, gaps: Mask) -> bool:
     """Whether noise is too faint to move the converter. Its rounding would pass for structure."""
-    still = (x[:, 1:] == x[:, :-1]) & ~gaps[1:]
-    return bool(max(map(np.count_nonzero, still)) > 0.2 * (len(gaps) - np.count_nonzero(gaps)))
+    bits, sound = x.view(np.int64), ~gaps[1::13]
+    still = (bits[:, 1::13] == bits[:, :-1:13]) & sound
+    return bool(max(map(np.count_nonzero, still)) > 0.2 * np.count_nonzero(sound))
 
 
 @lru_cache(maxsize=8)
