@@ -102,8 +102,10 @@ def may_outrank(streams: Streams, weak: int) -> bool:
         return False
     if loud.likely_kind in (Kind.NOISE, Kind.TONE):
         return True
-    blurred = not quiet.repeat_lag and quiet.kurtosis < 0.2 and quiet.bare is quiet
-    return bool(blurred and (loud.kind is Kind.SWEEP or streams.loudness[0] > 200 * streams.loudness[weak]))
+    if quiet.repeat_lag or quiet.bare is not quiet:
+        return False
+    far_under = streams.loudness[0] > 200 * streams.loudness[weak]
+    return loud.kind is Kind.SWEEP or bool(far_under and quiet.kurtosis < 0.2)
 
 
 def _switches_with_loudest(streams: Streams, weak: int) -> bool:

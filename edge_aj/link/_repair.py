@@ -17,7 +17,7 @@ from edge_aj.link._view import View, look
 
 _MOST_CLICK_SAMPLES = 40
 _WORST_IMAGE = 0.2
-_CORE_RATIOS = (30.0, 1e3, 3e4)
+_CORE_RATIOS = (30.0, 1e3, 6e3, 3e4)
 
 
 def repair(view: View) -> View:
@@ -172,13 +172,17 @@ def _without_echoes(view: View) -> View | None:
         for core_ratio in _CORE_RATIOS:
             first = shortest_null(correlations, lags, core_ratio=core_ratio, level=not at_edge)
             trial = look(window, front, TapFit.near(first, x, sums, count, correlations))
-            if trial is not None and _is_better(trial, best or view):
+            if trial is not None and (_is_better(trial, best or view) or (best and _is_smoother(trial, best))):
                 best = trial
-            if best is not None and not best.shows_skirts:
+            if best is not None and best.spikiness < 0.2 and (best.rivals or not best.lag_leak):
                 break
         if best is not None:
             return best
     return None
+
+
+def _is_smoother(trial: View, view: View) -> bool:
+    return trial.spikiness < view.spikiness - 0.15 and trial.residue < 1.3 * view.residue and not trial.lag_leak
 
 
 def _is_better(trial: View, view: View) -> bool:

@@ -62,10 +62,9 @@ class View:
         return leak
 
     @property
-    def shows_skirts(self) -> bool:
-        """Whether the second stream is still partly the loudest, rather than noise or a sender."""
-        spiky = any(traits.kurtosis > 1 for traits in self.streams.traits[1:2])
-        return not self.rivals and (bool(self.lag_leak) or spiky)
+    def spikiness(self) -> float:
+        """The second stream's kurtosis, which a sweep's jumps and a symbol's edges raise."""
+        return self.streams.traits[1].kurtosis if self.streams.count > 1 else 0.0
 
     @cached_property
     def spill(self) -> float:
