@@ -34,7 +34,9 @@ def _plainly_agree(x: Samples) -> bool:
     """Whether the channels match as they lie, in a signal too wide to match at any offset that counts."""
     reach = _NEAR_SAMPLES + 1
     products = covariance(np.concatenate([x[:, reach:], x[:1, :-reach]])).tolist()
-    *others, itself = (abs(row[0]) ** 2 / (products[0][0].real * row[c].real + 1e-300) for c, row in enumerate(products))
+    *others, itself = (
+        abs(row[0]) ** 2 / (products[0][0].real * row[c].real + 1e-300) for c, row in enumerate(products)
+    )
     return bool(min(others) > 0.8 and itself < 0.2)
 
 

@@ -8,6 +8,7 @@ structure of its own, and owe nothing to the loudest.
 import numpy as np
 
 from edge_aj.dsp.fourier import fft, ifft
+from edge_aj.kernels._array import combine
 from edge_aj.kernels._moments import mean_of, peak_of
 from edge_aj.kernels._pieces import contrast, explained_share
 from edge_aj.link._leaks import LOADING, filtered_image, lag_leak, spills
@@ -61,8 +62,10 @@ def comes_and_goes(streams: Streams, weak: int) -> bool:
 
 
 def is_spur(streams: Streams, weak: int) -> bool:
-    """A faint tone that never stops carries nothing."""
-    return streams.traits[weak].kind is Kind.TONE and not comes_and_goes(streams, weak)
+    """Faint tones that never stop carry nothing."""
+    traits = streams.traits[weak]
+    lines = traits.kind is Kind.TONE or (traits.kurtosis > -0.8 and traits.bare.share < 0.35)
+    return lines and not comes_and_goes(streams, weak)
 
 
 def _has_own_spectrum(streams: Streams, weak: int) -> bool:
@@ -81,21 +84,31 @@ def has_modulus(traits: Traits) -> bool:
     return traits.kurtosis < -0.15 and traits.is_sub_gaussian(4.5 if traits.kurtosis > -0.5 else 2.8)
 
 
-def may_outrank(streams: Streams, weak: int) -> bool:
-    """Whether a rival is enough like a link that the loudest emitter may be nulled for it."""
-    loud, quiet = streams.traits[0], streams.traits[weak]
+def is_plainly_a_link(streams: Streams, weak: int) -> bool:
+    """Whether a weaker stream has a modulus or a cyclic prefix of its own."""
+    loud, quiet, lag = streams.traits[0], streams.traits[weak], streams.traits[weak].repeat_lag
     if is_spur(streams, weak):
         return False
     if quiet.likely_kind is not Kind.NOISE and (has_modulus(quiet) or has_modulus(quiet.bare)):
         return True
     # What filters leave of OFDM comes back with each symbol, which is a little longer than its own repeat.
-    if loud.repeat_lag < quiet.repeat_lag < 1.3 * loud.repeat_lag:
+    if not lag or abs(quiet.bare.kurtosis) > 0.5 or loud.repeat_lag < lag < 1.3 * loud.repeat_lag:
         return False
-    if quiet.repeat_lag != loud.repeat_lag and loud.kind is Kind.MODULATED and quiet.repeat_lag:
-        # And what is left of a preamble repeats as that does.
-        if abs(loud.autocorrelation[quiet.repeat_lag]) > abs(quiet.autocorrelation[quiet.repeat_lag]):
-            return False
-    if quiet.repeat_lag and abs(quiet.bare.kurtosis) < 0.5 and not quiet.merely_repeats(loud):
+    # And what they leave of a preamble repeats as that does.
+    if loud.kind is not Kind.TONE and abs(loud.autocorrelation[lag]) > abs(quiet.autocorrelation[lag]):
+        return lag == loud.repeat_lag or quiet.has_prefix(lag)
+    return not quiet.merely_repeats(loud)
+
+
+def may_be_a_fault(streams: Streams, weak: int) -> bool:
+    """Whether a stream comes and goes with the loudest, and shows nothing to prove it more than its trace."""
+    return _switches_with_loudest(streams, weak) and not is_plainly_a_link(streams, weak)
+
+
+def may_outrank(streams: Streams, weak: int) -> bool:
+    """Whether a rival is enough like a link that the loudest emitter may be nulled for it."""
+    loud, quiet = streams.traits[0], streams.traits[weak]
+    if is_plainly_a_link(streams, weak):
         return True
     # Lesser signs are just what a receiver leaves of a burst, or of a lone link.
     if _switches_with_loudest(streams, weak) or streams.loudness[0] < 4 * streams.loudness[weak]:
@@ -131,10 +144,14 @@ def is_independent(streams: Streams, weak: int, step: float) -> bool:
     return not is_copy(streams, weak)
 
 
-def _is_aligned(streams: Streams, weak: int) -> bool:
-    """Whether a stream is about as loud as the loudest, and comes from nearly the same direction."""
+def _is_cut_in_two(streams: Streams, weak: int) -> bool:
+    """Streams as loud as each other, from nearly one direction, must be purer apart than together."""
     apart = streams.beam_powers[weak] * streams.on_powers[weak]
-    return bool(streams.loudness[weak] > max(6 * apart, 0.1 * streams.loudness[0]))
+    if streams.loudness[weak] < max(6 * apart, 0.1 * streams.loudness[0]):
+        return False
+    purer = min(streams.traits[0], streams.traits[weak], key=lambda traits: traits.kurtosis)
+    together = Traits.of(combine(streams.branches, streams.mixing[:, 0]))
+    return not purer.sub_gaussian or together.kurtosis < purer.kurtosis + 0.03
 
 
 def is_copy(streams: Streams, weak: int) -> bool:
@@ -151,8 +168,7 @@ def is_copy(streams: Streams, weak: int) -> bool:
         and quiet.on.all()
     ):
         return True
-    # So may two that come from nearly one direction, unless a modulus shows that they are really apart.
-    if _is_aligned(streams, weak) and not (loud.sub_gaussian or quiet.sub_gaussian):
+    if _is_cut_in_two(streams, weak):
         return True
     if lag_leak(streams, weak) > limit or filtered_image(streams, weak) > 0.25:
         return True

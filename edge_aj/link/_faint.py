@@ -27,7 +27,8 @@ def faint_jammers(view: View, bearing: Bearing, *, hinted: bool, combining: bool
         return None
     other = streams.traits[1]
     structured = other.kind is not Kind.NOISE or other.kurtosis > 0.5 or evidence.has_structure(streams, 1)
-    if structured and not view.rivals and not (hinted and streams.loudness[1] < 0.05 * streams.loudness[0]):
+    rival = 1 in view.rivals and (hinted or not evidence.may_be_a_fault(streams, 1))
+    if structured and not rival and not (hinted and streams.loudness[1] < 0.05 * streams.loudness[0]):
         return None  # the other stream is the sender again, or another that waits its turn
     if _hides_interference(streams, bearing):
         return None if _repeats_with_sender(streams) else [1]

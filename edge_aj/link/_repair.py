@@ -77,7 +77,7 @@ def _without_dc(view: View) -> View | None:
     jams = bool(offsets[0]) and view.rivals == [1] and streams.loudness[0] > 10 * streams.loudness[1]
     return (
         None
-        if trial is not None and jams and evidence.may_outrank(streams, 1) and not trial.rivals
+        if trial is not None and jams and evidence.is_plainly_a_link(streams, 1) and not trial.rivals
         else trial
     )
 
@@ -172,7 +172,9 @@ def _without_echoes(view: View) -> View | None:
         for core_ratio in _CORE_RATIOS:
             first = shortest_null(correlations, lags, core_ratio=core_ratio, level=not at_edge)
             trial = look(window, front, TapFit.near(first, x, sums, count, correlations))
-            if trial is not None and (_is_better(trial, best or view) or (best and _is_smoother(trial, best))):
+            if trial is not None and (
+                _is_better(trial, best or view) or (best and _is_smoother(trial, best))
+            ):
                 best = trial
             if best is not None and best.spikiness < 0.2 and (best.rivals or not best.lag_leak):
                 break
@@ -182,7 +184,9 @@ def _without_echoes(view: View) -> View | None:
 
 
 def _is_smoother(trial: View, view: View) -> bool:
-    return trial.spikiness < view.spikiness - 0.15 and trial.residue < 1.3 * view.residue and not trial.lag_leak
+    return (
+        trial.spikiness < view.spikiness - 0.15 and trial.residue < 1.3 * view.residue and not trial.lag_leak
+    )
 
 
 def _is_better(trial: View, view: View) -> bool:

@@ -186,7 +186,7 @@ class Reviewer:
         if not rivals:
             return None
         able = [0, *(k for k in rivals if k == recognised or self._may_be_sender(view, k, k == remembered))]
-        if len(able) == 1 and evidence.is_spur(streams, 0):
+        if len(able) == 1 and (evidence.is_spur(streams, 0) or evidence.may_be_a_fault(streams, rivals[0])):
             return None
         if recognised is None and view.front.taps.shape[1] == 1:
             recognised = self._hint.locate(streams.weights)

@@ -197,9 +197,9 @@ class Traits:
             return 0
         least = max(1e-3, 2 * mean_of(strength[_FFT_SIZES[0] :]))
         likely = (lag for lag in _FFT_SIZES if lag < len(strength) and strength[lag] > least)
-        return next((lag for lag in likely if self._has_prefix(lag)), 0)
+        return next((lag for lag in likely if self.has_prefix(lag)), 0)
 
-    def _has_prefix(self, lag: int) -> bool:
+    def has_prefix(self, lag: int) -> bool:
         """Whether short stretches recur exactly, and the rest not at all."""
         span = max(lag // 16, 8, 2 * int(3 * self.narrowness + 1))
         if span > lag // 4:
@@ -218,7 +218,7 @@ class Traits:
             lag in _FFT_SIZES and lag != louder.repeat_lag and abs(self.autocorrelation[lag]) > 0.08
         ):
             return False
-        return not self.is_real_valued and not self._has_prefix(lag)
+        return not self.is_real_valued and not self.has_prefix(lag)
 
     @property
     def bare(self) -> "Traits":

@@ -114,7 +114,7 @@ class View:
     def may_be_link(self) -> bool:
         """Whether a lone emitter is worth remembering: no spur, no clicks, and not just uneven noise."""
         top = self.streams.traits[0]
-        if top.kind is Kind.TONE and top.on.all():
+        if top.on.all() and evidence.is_spur(self.streams, 0):
             return evidence.is_clear(top)
         if top.bare.kurtosis > _CLICKS:
             return False
