@@ -240,7 +240,8 @@ def _follows_envelope(streams: Streams, weak: int) -> bool:
             return False
         powers = [power[both] / power[both].mean() for power in powers]
     at_once = mean_product(*powers)
-    apart = mean_product(powers[0][_ENVELOPE_SHIFT:], powers[1][:-_ENVELOPE_SHIFT])
+    shifted = np.concatenate([powers[1][_ENVELOPE_SHIFT:], powers[1][:_ENVELOPE_SHIFT]])
+    apart = mean_product(powers[0], shifted)
     spreads = [mean_product(power, power) - 1 for power in powers]
     chance = spreads[0] * spreads[1] * max(streams.overlap(0, weak)[1], 1) / len(powers[0])
     return (at_once - apart) ** 2 > max(0.12**2, 35 * chance)

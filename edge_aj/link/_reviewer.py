@@ -27,6 +27,7 @@ from edge_aj.link._pilot import Pilot
 from edge_aj.link._plan import TRACK_JSR
 from edge_aj.link._repair import keeping, repair, with_lags
 from edge_aj.link._schedule import Schedule
+from edge_aj.link._separation import Streams
 from edge_aj.link._tone import without_tone
 from edge_aj.link._traits import Kind, on_power
 from edge_aj.link._view import View, look
@@ -194,6 +195,14 @@ class Reviewer:
         newcomers = [
             k > 0 and ((k == remembered and still_new) or evidence.comes_and_goes(streams, k)) for k in able
         ]
+        past = memory.history if memory else None
+        if (
+            past
+            and not past.proven
+            and not self._schedule.blocks.start
+            and self._all_came_first(streams, able)
+        ):
+            past = None  # this window holds all that the choice so far was made from, and more
         index, history = choose(
             [
                 Emitter(streams.traits[k], float(streams.loudness[k]), new)
@@ -202,7 +211,7 @@ class Reviewer:
             self._hint,
             recognised=able.index(recognised) if recognised in able else None,
             remembered=able.index(remembered) if remembered in able else None,
-            history=memory.history if memory else None,
+            history=past,
         )
         sender = able[index]
         # Taps that follow echoes were made to null the loudest, and a faint rival is not worth a null.
@@ -217,6 +226,10 @@ class Reviewer:
             sender,
             [k for k in range(streams.count) if k != sender and (k in rivals or k < sender)],
         )
+
+    @staticmethod
+    def _all_came_first(streams: Streams, emitters: list[int]) -> bool:
+        return all(streams.traits[k].on[:8].any() for k in emitters)
 
     def _may_be_sender(self, view: View, weak: int, remembered: bool) -> bool:
         loud, quiet = view.streams.traits[0], view.streams.traits[weak]
@@ -290,7 +303,10 @@ class Reviewer:
         if jammers:
             warnings.note_jammer(streams, sender, jammers[0], memory.direction, variances, self._tally)
         tracker_learns = bool(pilot.plan.tracked) and streams.traits[sender].kurtosis < -0.35
-        unsure = bool(jammers) and not memory.history.settled
+        # A weaker stream that looks like noise may be OFDM whose symbols are too long for a first window.
+        unsure = bool(jammers) and (
+            not memory.history.settled or (not sender and self._tracker.next_block < 7)
+        )
         return (
             unsure or pilot.taps_are_learning or (variances.max() > _BEARING_LEARNED and not tracker_learns)
         )

@@ -41,8 +41,10 @@ class View:
         weak = range(1, streams.count)
         leak = max((leaks.lag_leak(streams, k) for k in weak), default=0.0)
         # FSK's tones mirror each other, so its IQ image looks like an echo, and taps for that would null it.
-        if leak and self.front.is_flat and leaks.filtered_image(streams, 1) > max(leak, 0.2):
-            return 0.0
+        if leak and self.front.is_flat and streams.traits[0].impropriety < 0.3:
+            faint = streams.loudness[1] < 0.1 * streams.loudness[0]
+            if faint and leaks.filtered_image(streams, 1) > max(leak, 0.2):
+                return 0.0
         if leak and leak < (
             0.05 if self.loudest_is_a_line else _HARMLESS_LEAK[streams.traits[1].kind is Kind.NOISE]
         ):
@@ -138,7 +140,7 @@ class View:
             top.kurtosis < -0.7 and top.kind is not Kind.TONE and self._is_coherent
         ):
             return False
-        return self.streams.hears_something
+        return self.streams.hears_something or self._is_coherent
 
     @property
     def is_arriving(self) -> bool:
