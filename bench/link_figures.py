@@ -234,7 +234,10 @@ def recorded(seeds, runs):
 
     def jammed(x: np.ndarray, **settings) -> float:
         jammer = LinkScene(seed=next(seeds), sender=None, snr_db=60, **settings).render(x.shape[1]).samples
-        return equalised_loss_db(x + jammer * (10**1.5 * x[0].std() / jammer[0].std()), x[0], settle=0)
+        # At the ends the optimum's filters run off the record, which would spoil it and flatter us.
+        inside = np.minimum(np.arange(x.shape[1]), np.arange(x.shape[1])[::-1]) >= 10
+        jammer *= 10**1.5 * x[0].std() / jammer[0].std()
+        return equalised_loss_db(x + jammer, x[0], settle=0, where=inside)
 
     simo = [read(Path(folder, "renew_iris", f"{name}.mat")) for name in SIMO]
     alone = [any(np.array_equal(link.cancel(x).samples[0], channel) for channel in x) for x in simo]

@@ -12,6 +12,7 @@ from edge_aj.kernels._moments import part_means
 from edge_aj.kernels._turning import levels_of, principal_axes
 from edge_aj.link._front import Complex, Front, Real, Window
 from edge_aj.link._traits import BANDS, SLOT_SAMPLES, power_of
+from edge_aj.link._view import View
 
 _CLIPPING_NOISE = 0.02  # of the signal's power, per share of samples clipped
 _LINE_OVER_MEDIAN = 25.0
@@ -21,6 +22,7 @@ _MUCH_BETTER = 2.5  # where the change cannot be hidden by a gain
 _FAILED = 10.0  # so much better that one window is proof
 _SAME_DIRECTION = 0.8
 _FADING = 0.7
+_HIGH_SNR = 12.0
 _LEAST_CONTRAST = 0.06  # chance alone makes some pieces a few percent quieter
 
 
@@ -40,14 +42,14 @@ class Reception:
     """The inverse variance of those shares."""
 
     @classmethod
-    def of(cls, window: Window) -> "Reception":
+    def of(cls, window: Window, *, has_dc: bool) -> "Reception":
         x, scale = Front.plain(len(window.x)).branches(window), window.covariance.trace().real ** -0.5
         x = x[:, x.shape[1] % SLOT_SAMPLES :] * np.float32(scale)
         spectra = fft(x, norm="ortho")
-        slots = segment_covariances(
-            x - np.array([part_means(row, 1) for row in x], np.complex64), SLOT_SAMPLES
-        )
-        spurs = _remove_spurs(spectra, slots)
+        if has_dc:
+            x = x - np.array([part_means(row, 1) for row in x], np.complex64)
+        slots = segment_covariances(x, SLOT_SAMPLES)
+        spurs = _remove_spurs(spectra, slots, has_dc=has_dc)
         bands = segment_covariances(spectra, x.shape[1] // BANDS)
         whole = _blend(bands, np.ones(BANDS) / BANDS)
         noise, information = _noise_floors(whole, bands, slots, x.shape[1])
@@ -71,9 +73,19 @@ class Reception:
 
     @cached_property
     def _noise(self) -> Real:
-        """The antennas' noise counts as equal until it is proved not to be."""
-        uneven = np.square(self.noise_shares - 1).max() * self.noise_information > _UNEVEN_SIGMAS**2
-        return self.noise_power * (self.noise_shares if uneven else np.ones(len(self.faults)))
+        """The antennas' noise counts as equal unless there is a sign that it is not."""
+        noise = self.noise_power
+        if np.square(self.noise_shares - 1).max() * self.noise_information > _UNEVEN_SIGMAS**2:
+            return noise * self.noise_shares
+        heard = self.covariance.diagonal().real
+        excess, signal = heard - heard.mean(), heard.mean() - noise
+        # So little more power would be worth little as signal, but costs much if it is noise.
+        chance = (
+            _UNEVEN_SIGMAS * (signal * noise / self.samples) ** 0.5 if signal > _HIGH_SNR * noise else np.inf
+        )
+        if chance < np.abs(excess).max() < noise + chance:
+            return np.asarray(np.maximum(noise + excess, 0.1 * noise))
+        return np.full(len(heard), noise)
 
     @cached_property
     def direction(self) -> Complex:
@@ -89,8 +101,10 @@ class Reception:
 class AntennaChoice:
     """Weighs the antennas over as many windows as one emitter is heard in."""
 
-    def __init__(self, window: Window, before: "AntennaChoice | None") -> None:
-        self.now = self._overall = Reception.of(window)
+    def __init__(self, view: View, before: "AntennaChoice | None") -> None:
+        self.now = self._overall = Reception.of(
+            view.window, has_dc=bool(view.front.dc.any()) and not view.dc_is_a_carrier
+        )
         self.is_familiar = False
         if (
             before is not None
@@ -106,7 +120,7 @@ class AntennaChoice:
             return int(sinrs.argmax())
         if sinrs.max() > (_BETTER if seamless else _MUCH_BETTER) * sinrs[present]:
             return int(sinrs.argmax())
-        sinrs = np.where(allowed, self.now.sinrs(even_noise=True), -1)
+        sinrs = np.where(allowed, self.now.sinrs(even_noise=not seamless), -1)
         return int(sinrs.argmax()) if sinrs.max() > _FAILED * sinrs[present] else present
 
 
@@ -114,7 +128,7 @@ def _blend(pieces: Complex, weights: Real) -> Complex:
     return np.asarray(weights.dot(pieces.reshape(len(pieces), -1))).reshape(pieces.shape[1:])
 
 
-def _remove_spurs(spectra: Samples, slots: Complex) -> Real:
+def _remove_spurs(spectra: Samples, slots: Complex, *, has_dc: bool) -> Real:
     """Clear the lines that do not come from the emitter's direction, and return their power."""
     powers, loudest = power_of(spectra), _blend(slots, levels_of(slots).sum(axis=0))
     direction, total = principal_axes(loudest)[1][:, 0], powers.sum(axis=0)
@@ -122,6 +136,7 @@ def _remove_spurs(spectra: Samples, slots: Complex) -> Real:
     lines = (aside > _LINE_OVER_MEDIAN * np.sort(aside[::7])[len(aside) // 14]) & (aside > 0.02 * total)
     if np.count_nonzero(lines) > 0.01 * len(lines) or total[1:].dot(lines[1:]) > 0.1 * total[1:].sum():
         lines[1:] = False  # the emitter, through echoes
+    lines[0] = has_dc
     (bins,) = lines.nonzero()
     spectra[:, bins] = 0
     return np.asarray(powers.take(bins, axis=1).sum(axis=1, dtype=np.float64) / len(lines))

@@ -17,10 +17,9 @@ def faint_jammers(view: View, bearing: Bearing, *, hinted: bool, combining: bool
     streams, window, front = view.streams, view.window, view.front
     if streams.count < 2 or window.swamped or not (view.is_one_direction and view.may_be_link):
         return None
-    dc_powers = np.square(np.abs(streams.weights.conj() @ front.dc)) * streams.beam_powers
-    dc_power = dc_powers[1:].sum()
-    if dc_powers[0] > 20 * dc_power:
-        return None  # from the sender's own direction it is a carrier, which combining would remove
+    if front.dc.any() and view.dc_is_a_carrier:
+        return None  # combining would remove it
+    dc_power = abs(np.vdot(streams.weights[1], front.dc)) ** 2 * streams.beam_powers[1]
     if streams.traits[0].kind in (Kind.MODULATED, Kind.SWEEP) and (
         dc_power > (0.03 if combining else 0.1) * streams.loudness[0]
     ):

@@ -34,6 +34,10 @@ class Lags:
         cross = self._cross[1:]
         if flatten:
             cross = cross * (np.abs(cross) + np.float32(1e-20)) ** np.float32(-0.9)
+        else:
+            # Far from a narrow jammer, even the faint sender would have the leverage to tilt the slope.
+            levels = np.abs(self._cross[0]).reshape(_BANDS, -1).sum(axis=1)
+            cross = cross * np.repeat(levels > levels.max() / 100, cross.shape[1] // _BANDS)
         grid, search = _coarse_search()
         coarse = grid[np.abs(cross.reshape(len(cross), _BANDS, -1).sum(axis=2) @ search).argmax(axis=1)]
         return np.array([0.0, *(self._climb(row, lag) for row, lag in zip(cross, coarse, strict=True))])

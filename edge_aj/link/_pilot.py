@@ -10,6 +10,7 @@ from edge_aj.link._antenna import AntennaChoice
 from edge_aj.link._front import Complex, Window
 from edge_aj.link._memory import SenderMemory
 from edge_aj.link._plan import Plan, cancelling, passing
+from edge_aj.link._schedule import SETTLING_BLOCKS
 from edge_aj.link._separation import Streams
 from edge_aj.link._taps import TapFit
 from edge_aj.link._traits import on_power, power_of
@@ -150,6 +151,8 @@ class Pilot:
         if not self._tracker.next_block or (new and not self._has_heard):
             return choice.best(allowed, None, seamless=True), 1.0
         seamless = new or (view.is_one_direction and lags is not None and not lags.any())
+        # The DC would step too, which matters little while the receiver behind is still settling.
+        seamless &= new or not view.front.dc.any() or self._tracker.next_block <= SETTLING_BLOCKS
         best = choice.best(allowed, plan.antenna, seamless=seamless)
         if best == plan.antenna:
             return best, plan.gain

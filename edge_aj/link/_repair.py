@@ -73,13 +73,11 @@ def _without_dc(view: View) -> View | None:
         # The other streams' means are chance, and the jammer's would show once it stopped.
         dc = front.dc + streams.mixing[:, : streams.count] @ offsets / front.taps.sum(axis=1).conj()
     trial = _refit(window, view, replace(front, dc=dc))
+    if trial is None or (front.is_plain and trial.dc_is_a_carrier):
+        return None
     # If the constant was the only jammer, a null is better: it does not mind the frequency wandering.
     jams = bool(offsets[0]) and view.rivals == [1] and streams.loudness[0] > 10 * streams.loudness[1]
-    return (
-        None
-        if trial is not None and jams and evidence.is_plainly_a_link(streams, 1) and not trial.rivals
-        else trial
-    )
+    return None if jams and evidence.is_plainly_a_link(streams, 1) and not trial.rivals else trial
 
 
 def _without_image(view: View) -> View | None:
@@ -192,7 +190,9 @@ def _is_smoother(trial: View, view: View) -> bool:
 def _is_better(trial: View, view: View) -> bool:
     """Taps can lower the residue by cancelling the sender too, so one that is heard already must survive."""
     leaks_less = trial.lag_leak < 0.6 * view.lag_leak and trial.residue < 2 * view.residue
-    if any(view.streams.traits[k].kind is not Kind.NOISE for k in view.rivals):
+    loud, *weak = view.streams.traits
+    nearly_clear = loud.kind is Kind.SWEEP and view.lag_leak < 0.1 and any(map(evidence.has_modulus, weak))
+    if nearly_clear or any(view.streams.traits[k].kind is not Kind.NOISE for k in view.rivals):
         survives = trial.residue > 0.25 * (1 - 1.5 * view.lag_leak) * view.residue
         return leaks_less and survives and bool(trial.rivals)
     return leaks_less or trial.residue < 0.5 * view.residue

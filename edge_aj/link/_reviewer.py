@@ -26,8 +26,7 @@ from edge_aj.link._memory import SenderMemory
 from edge_aj.link._pilot import Pilot
 from edge_aj.link._plan import TRACK_JSR
 from edge_aj.link._repair import keeping, repair, with_lags
-from edge_aj.link._schedule import Schedule
-from edge_aj.link._separation import Streams
+from edge_aj.link._schedule import SETTLING_BLOCKS, Schedule
 from edge_aj.link._tone import without_tone
 from edge_aj.link._traits import Kind, on_power
 from edge_aj.link._view import View, look
@@ -196,12 +195,8 @@ class Reviewer:
             k > 0 and ((k == remembered and still_new) or evidence.comes_and_goes(streams, k)) for k in able
         ]
         past = memory.history if memory else None
-        if (
-            past
-            and not past.proven
-            and not self._schedule.blocks.start
-            and self._all_came_first(streams, able)
-        ):
+        from_the_start = not self._schedule.blocks.start and all(streams.traits[k].on[:8].any() for k in able)
+        if past and not past.proven and from_the_start and not self._schedule.has_settled:
             past = None  # this window holds all that the choice so far was made from, and more
         index, history = choose(
             [
@@ -227,10 +222,6 @@ class Reviewer:
             [k for k in range(streams.count) if k != sender and (k in rivals or k < sender)],
         )
 
-    @staticmethod
-    def _all_came_first(streams: Streams, emitters: list[int]) -> bool:
-        return all(streams.traits[k].on[:8].any() for k in emitters)
-
     def _may_be_sender(self, view: View, weak: int, remembered: bool) -> bool:
         loud, quiet = view.streams.traits[0], view.streams.traits[weak]
         if evidence.is_spur(view.streams, weak):
@@ -253,7 +244,7 @@ class Reviewer:
         resumed = (
             pilot.plan.antenna is None and pilot.has_branches_of(view) and not pilot.jammer_is_on(streams)
         )
-        choice = AntennaChoice(view.window, self._choice)
+        choice = AntennaChoice(view, self._choice)
         if memory is None or not (resumed or memory.find(streams)[0] == 0):
             memory = SenderMemory.first(history, streams.mixing[:, 0])
             if choice.is_familiar or not view.is_arriving:
@@ -305,7 +296,7 @@ class Reviewer:
         tracker_learns = bool(pilot.plan.tracked) and streams.traits[sender].kurtosis < -0.35
         # A weaker stream that looks like noise may be OFDM whose symbols are too long for a first window.
         unsure = bool(jammers) and (
-            not memory.history.settled or (not sender and self._tracker.next_block < 7)
+            not memory.history.settled or (not sender and self._tracker.next_block < SETTLING_BLOCKS)
         )
         return (
             unsure or pilot.taps_are_learning or (variances.max() > _BEARING_LEARNED and not tracker_learns)

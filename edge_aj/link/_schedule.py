@@ -4,7 +4,7 @@ from edge_aj.kernels._tracker import BLOCK_SAMPLES, LOOK_AHEAD_BLOCKS
 
 _LONG_WINDOW_BLOCKS = 16
 _SHORT_WINDOW_BLOCKS = 6
-_SETTLING_BLOCKS = 7
+SETTLING_BLOCKS = 7
 _LEARNING_BLOCKS = 256
 _WATCHING_BLOCKS = 1024
 _PATIENCE_BLOCKS = 256
@@ -26,7 +26,7 @@ class Schedule:
 
     @property
     def has_settled(self) -> bool:
-        return self.age_blocks > _SETTLING_BLOCKS
+        return self.age_blocks > SETTLING_BLOCKS
 
     def open_window(self, next_block: int, *, changed: bool, moving: bool) -> None:
         """Begin a review, and choose the `blocks` to look at."""
@@ -72,8 +72,8 @@ class Schedule:
         age = self.age_blocks
         unbroken = (learning and age < _LEARNING_BLOCKS) or (watching and age < _WATCHING_BLOCKS)
         self._window_blocks = _LONG_WINDOW_BLOCKS if learning or watching else _SHORT_WINDOW_BLOCKS
-        if age < _SETTLING_BLOCKS:
-            return min(_SETTLING_BLOCKS - age, 4) if learning else _SETTLING_BLOCKS - age
+        if age < SETTLING_BLOCKS:
+            return min(SETTLING_BLOCKS - age, 4) if learning else SETTLING_BLOCKS - age
         if unbroken:
             return min(age, _LONG_WINDOW_BLOCKS - 1)
         if moving:

@@ -127,7 +127,7 @@ class View:
     @cached_property
     def _is_coherent(self) -> bool:
         """Whether any two antennas hear much the same."""
-        shared = covariance(self.front.corrected(self.window.x))
+        shared = covariance(self.front.flattened().branches(self.window))
         sizes = np.sqrt(shared.diagonal().real) + 1e-30
         return bool(np.triu(np.abs(shared) / np.outer(sizes, sizes), 1).max() > 0.3)
 
@@ -141,6 +141,21 @@ class View:
         ):
             return False
         return self.streams.hears_something or self._is_coherent
+
+    @property
+    def dc_is_a_carrier(self) -> bool:
+        """Whether what the front removes comes from the very direction of an emitter."""
+        streams, dc = self.streams, self.front.dc
+        parts = np.square(np.abs(streams.weights.conj() @ dc)) * streams.beam_powers
+        own = int(parts.argmax())
+        # Under a strong jammer, the DC's direction is lost in the jammer's own mean.
+        if (
+            own >= streams.count
+            or parts[own] <= 0.95 * parts.sum()
+            or (own and streams.loudness[0] > 30 * parts[own])
+        ):
+            return False
+        return streams.traits[own].kind is not Kind.NOISE or (own == 0 and self.hears_something)
 
     @property
     def is_arriving(self) -> bool:
