@@ -46,6 +46,14 @@ class SenderMemory:
 
     def find(self, streams: Streams) -> tuple[int | None, bool]:
         """The stream that has the sender's direction, and whether it has the sender's power too."""
+        # Far above the noise, the least drift would otherwise put it in the stream of that very drift.
+        loudest = streams.mixing[:, 0] * streams.on_powers[0] ** 0.5
+        own, theirs = np.vdot(self.direction, self.direction).real, np.vdot(loudest, loudest).real
+        if (
+            0.7 * own < theirs < 1.4 * own
+            and abs(np.vdot(self.direction, loudest)) ** 2 > 0.98 * own * theirs
+        ):
+            return 0, True
         gains = streams.weights.dot(self.direction.conj()).tolist()
         doubts = powers_through(streams.weights, self.spread)
         shares = [

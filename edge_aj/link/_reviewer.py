@@ -1,6 +1,7 @@
 """The canceller's slow path: look at a window, decide who is who, and give the tracker a new plan."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from edge_aj.link._pilot import Pilot
 from edge_aj.link._plan import TRACK_JSR
 from edge_aj.link._repair import keeping, repair, with_lags
 from edge_aj.link._schedule import SETTLING_BLOCKS, Schedule
+from edge_aj.link._separation import Streams
 from edge_aj.link._tone import without_tone
 from edge_aj.link._traits import Kind, on_power
 from edge_aj.link._view import View, look
@@ -47,7 +49,8 @@ class Reviewer:
         self._schedule = Schedule()
         self._choice: AntennaChoice | None = None
         self._aligned = self._doubting = self._knows_link = False
-        self._rail, self._realigned_block = 0.0, -1
+        self._rail = 0.0
+        self._realigned_block = self._hasty_until_block = -1
         self.offsets = [0] * channels
 
     def review(self, event: int) -> None:
@@ -194,11 +197,8 @@ class Reviewer:
         newcomers = [
             k > 0 and ((k == remembered and still_new) or evidence.comes_and_goes(streams, k)) for k in able
         ]
-        past = memory.history if memory else None
-        from_the_start = not self._schedule.blocks.start and all(streams.traits[k].on[:8].any() for k in able)
-        if past and not past.proven and from_the_start and not self._schedule.has_settled:
-            past = None  # this window holds all that the choice so far was made from, and more
-        index, history = choose(
+        choose_given = partial(
+            choose,
             [
                 Emitter(streams.traits[k], float(streams.loudness[k]), new)
                 for k, new in zip(able, newcomers, strict=True)
@@ -206,14 +206,18 @@ class Reviewer:
             self._hint,
             recognised=able.index(recognised) if recognised in able else None,
             remembered=able.index(remembered) if remembered in able else None,
-            history=past,
         )
+        index, history = choose_given(history=memory.history if memory else None)
+        if not index and memory and not history.proven and self._was_hasty(streams, able):
+            index, history = afresh if (afresh := choose_given())[0] else (index, history)
         sender = able[index]
         # Taps that follow echoes were made to null the loudest, and a faint rival is not worth a null.
-        if sender == 0 and (not view.front.is_flat or streams.loudness[1] < TRACK_JSR * streams.loudness[0]):
+        faint = rivals[0] > 1 or streams.loudness[1] < TRACK_JSR * streams.loudness[0]
+        if sender == 0 and (faint or not view.front.is_flat):
             return None
         if memory is None or sender != remembered:
             memory = SenderMemory.first(history, streams.mixing[:, sender])
+            self._hasty_until_block = self._tracker.next_block + SETTLING_BLOCKS
         memory.history = history
         warnings.note_choice(history, self._tally)
         return (
@@ -221,6 +225,11 @@ class Reviewer:
             sender,
             [k for k in range(streams.count) if k != sender and (k in rivals or k < sender)],
         )
+
+    def _was_hasty(self, streams: Streams, able: list[int]) -> bool:
+        """Whether the sender was picked in a collision that is still new, and so is now better seen."""
+        from_the_start = not self._schedule.blocks.start and all(streams.traits[k].on[:8].any() for k in able)
+        return self._tracker.next_block <= (SETTLING_BLOCKS if from_the_start else self._hasty_until_block)
 
     def _may_be_sender(self, view: View, weak: int, remembered: bool) -> bool:
         loud, quiet = view.streams.traits[0], view.streams.traits[weak]
@@ -296,7 +305,7 @@ class Reviewer:
         tracker_learns = bool(pilot.plan.tracked) and streams.traits[sender].kurtosis < -0.35
         # A weaker stream that looks like noise may be OFDM whose symbols are too long for a first window.
         unsure = bool(jammers) and (
-            not memory.history.settled or (not sender and self._tracker.next_block < SETTLING_BLOCKS)
+            not memory.history.settled or (not sender and self._tracker.next_block < self._hasty_until_block)
         )
         return (
             unsure or pilot.taps_are_learning or (variances.max() > _BEARING_LEARNED and not tracker_learns)

@@ -215,7 +215,7 @@ class Traits:
         """Whether it counts as modulated only for a likeness to itself that is not its own prefix."""
         lag = self.repeat_lag
         if not lag or (
-            lag in _FFT_SIZES and lag != louder.repeat_lag and abs(self.autocorrelation[lag]) > 0.08
+            lag in _FFT_SIZES and lag != louder.repeat_lag and abs(self.autocorrelation[lag]) > 0.05
         ):
             return False
         return not self.is_real_valued and not self.has_prefix(lag)
