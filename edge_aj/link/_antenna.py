@@ -45,11 +45,10 @@ class Reception:
     def of(cls, window: Window, *, has_dc: bool) -> "Reception":
         x, scale = Front.plain(len(window.x)).branches(window), window.covariance.trace().real ** -0.5
         x = x[:, x.shape[1] % SLOT_SAMPLES :] * np.float32(scale)
-        spectra = fft(x, norm="ortho")
-        if has_dc:
-            x = x - np.array([part_means(row, 1) for row in x], np.complex64)
-        slots = segment_covariances(x, SLOT_SAMPLES)
-        spurs = _remove_spurs(spectra, slots, has_dc=has_dc)
+        dc = np.array([part_means(row, 1)[0] * has_dc for row in x], np.complex64)
+        x = x - dc[:, None]
+        spectra, slots = fft(x, norm="ortho"), segment_covariances(x, SLOT_SAMPLES)
+        spurs = _remove_spurs(spectra, slots) + power_of(dc)
         bands = segment_covariances(spectra, x.shape[1] // BANDS)
         whole = _blend(bands, np.ones(BANDS) / BANDS)
         noise, information = _noise_floors(whole, bands, slots, x.shape[1])
@@ -80,10 +79,8 @@ class Reception:
         heard = self.covariance.diagonal().real
         excess, signal = heard - heard.mean(), heard.mean() - noise
         # So little more power would be worth little as signal, but costs much if it is noise.
-        chance = (
-            _UNEVEN_SIGMAS * (signal * noise / self.samples) ** 0.5 if signal > _HIGH_SNR * noise else np.inf
-        )
-        if chance < np.abs(excess).max() < noise + chance:
+        chance = 5 * (max(signal, 0) * noise / self.samples) ** 0.5  # wide, since windows overlap
+        if signal > _HIGH_SNR * noise and chance < np.abs(excess).max() < noise + chance:
             return np.asarray(np.maximum(noise + excess, 0.1 * noise))
         return np.full(len(heard), noise)
 
@@ -128,15 +125,14 @@ def _blend(pieces: Complex, weights: Real) -> Complex:
     return np.asarray(weights.dot(pieces.reshape(len(pieces), -1))).reshape(pieces.shape[1:])
 
 
-def _remove_spurs(spectra: Samples, slots: Complex, *, has_dc: bool) -> Real:
+def _remove_spurs(spectra: Samples, slots: Complex) -> Real:
     """Clear the lines that do not come from the emitter's direction, and return their power."""
     powers, loudest = power_of(spectra), _blend(slots, levels_of(slots).sum(axis=0))
     direction, total = principal_axes(loudest)[1][:, 0], powers.sum(axis=0)
     aside = total - power_of(combine(spectra, direction))
     lines = (aside > _LINE_OVER_MEDIAN * np.sort(aside[::7])[len(aside) // 14]) & (aside > 0.02 * total)
-    if np.count_nonzero(lines) > 0.01 * len(lines) or total[1:].dot(lines[1:]) > 0.1 * total[1:].sum():
-        lines[1:] = False  # the emitter, through echoes
-    lines[0] = has_dc
+    if np.count_nonzero(lines) > 0.01 * len(lines) or total.dot(lines) > 0.1 * total.sum():
+        return np.zeros(len(spectra))  # the emitter, through echoes
     (bins,) = lines.nonzero()
     spectra[:, bins] = 0
     return np.asarray(powers.take(bins, axis=1).sum(axis=1, dtype=np.float64) / len(lines))

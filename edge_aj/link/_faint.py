@@ -27,6 +27,8 @@ def faint_jammers(view: View, bearing: Bearing, *, hinted: bool, combining: bool
         return [] if streams.beam_powers[0] > 0.4 * streams.axis_powers[0] else None
     if window.rail or front.mirror.any() or view.is_rounding(1):
         return None
+    if not hinted and evidence.is_spur(streams, 1):
+        return None  # one antenna may be free of it, and a null this faint would be too coarse to beat that
     other = streams.traits[1]
     structured = other.kind is not Kind.NOISE or other.kurtosis > 0.5 or evidence.has_structure(streams, 1)
     rival = 1 in view.rivals and (hinted or not evidence.may_be_a_fault(streams, 1))

@@ -148,7 +148,7 @@ class Pilot:
         """For a lone emitter, and the gain that carries on from the output so far."""
         plan, lags = self.plan, view.front.lags
         new = view.is_arriving and not choice.is_familiar and memory.anchor is None
-        if not self._tracker.next_block or (new and not self._has_heard):
+        if not self._tracker.next_block or not (self._has_heard or view.streams.traits[0].on[0]):
             return choice.best(allowed, None, seamless=True), 1.0
         seamless = new or (view.is_one_direction and lags is not None and not lags.any())
         # The DC would step too, which matters little while the receiver behind is still settling.

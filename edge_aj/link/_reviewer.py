@@ -1,7 +1,6 @@
 """The canceller's slow path: look at a window, decide who is who, and give the tracker a new plan."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -15,27 +14,24 @@ from edge_aj.kernels._tracker import (
     SCENE_CHANGED,
     Tracker,
 )
-from edge_aj.link import _evidence as evidence
 from edge_aj.link import _warnings as warnings
 from edge_aj.link._antenna import AntennaChoice
 from edge_aj.link._bearing import take_bearing
 from edge_aj.link._checkup import is_clean
 from edge_aj.link._faint import faint_jammers
 from edge_aj.link._front import Window
-from edge_aj.link._identity import Emitter, Hint, History, choose
+from edge_aj.link._identity import Hint, History
 from edge_aj.link._memory import SenderMemory
+from edge_aj.link._parties import Parties
 from edge_aj.link._pilot import Pilot
-from edge_aj.link._plan import TRACK_JSR
 from edge_aj.link._repair import keeping, repair, with_lags
-from edge_aj.link._schedule import SETTLING_BLOCKS, Schedule
-from edge_aj.link._separation import Streams
+from edge_aj.link._schedule import Schedule
 from edge_aj.link._tone import without_tone
 from edge_aj.link._traits import Kind, on_power
 from edge_aj.link._view import View, look
 
 MAX_OFFSET_SAMPLES = 1000
 _OVERLOADED = 0.1  # share of samples clipped
-_PREAMBLE_BLOCKS = 24
 _BEARING_LEARNED = 2e-4
 
 
@@ -48,9 +44,9 @@ class Reviewer:
         self._memory: SenderMemory | None = None
         self._schedule = Schedule()
         self._choice: AntennaChoice | None = None
-        self._aligned = self._doubting = self._knows_link = False
-        self._rail = 0.0
-        self._realigned_block = self._hasty_until_block = -1
+        self._parties = Parties(hint, self._schedule, tally)
+        self._aligned = self._doubting = False
+        self._rail, self._realigned_block = 0.0, -1
         self.offsets = [0] * channels
 
     def review(self, event: int) -> None:
@@ -135,7 +131,7 @@ class Reviewer:
 
     def _align(self, offsets: list[int]) -> None:
         """The tracker then asks for the same review again."""
-        self.offsets, self._memory, self._knows_link = offsets, None, False
+        self.offsets, self._memory, self._parties.knows_link = offsets, None, False
         self._tracker.align(offsets)
         self._pilot = Pilot(self._tracker, len(offsets))
 
@@ -154,7 +150,7 @@ class Reviewer:
             memory = memory.behind(view.front)
             if memory is not None and view.front.is_flat:
                 pilot.hand_over(memory)
-        if (parties := self._name_parties(view, memory)) is not None:
+        if (parties := self._parties.name(view, memory)) is not None:
             memory, sender, jammers = parties
             if sender and (wider := self._around_tone(view, memory)) is not None:
                 return self._cancel_by_sum(wider)
@@ -172,76 +168,10 @@ class Reviewer:
                 # The window may straddle a jump, so look again once it is past.
                 self._doubting = True
                 return pilot.carry_on(present)
-        between_packets = self._knows_link and not pilot.plan.jammers and not view.may_be_link
+        between_packets = self._parties.knows_link and not pilot.plan.jammers and not view.may_be_link
         if between_packets or not view.hears_something:
             return pilot.idle(view if pilot.has_branches_of(view) else present)
         return self._serve_loudest(view, memory)
-
-    def _name_parties(
-        self, view: View, memory: SenderMemory | None
-    ) -> tuple[SenderMemory, int, list[int]] | None:
-        """The sender, its stream and the jammers', if two or more emitters collide and can be parted."""
-        streams = view.streams
-        remembered, as_loud = memory.find(streams) if memory else (None, False)
-        recognised = self._hint.recognise(streams.traits) if streams.count > 1 else None
-        vouched = {remembered if as_loud else None, recognised} - {0, None, *view.rivals}
-        rivals = sorted([*view.rivals, *(k for k in vouched if k and view.is_independent(k))])
-        if not rivals:
-            return None
-        able = [0, *(k for k in rivals if k == recognised or self._may_be_sender(view, k, k == remembered))]
-        if len(able) == 1 and (evidence.is_spur(streams, 0) or evidence.may_be_a_fault(streams, rivals[0])):
-            return None
-        if recognised is None and view.front.taps.shape[1] == 1:
-            recognised = self._hint.locate(streams.weights)
-        still_new = bool(memory and memory.history.newcomer) and self._schedule.age_blocks < _PREAMBLE_BLOCKS
-        newcomers = [
-            k > 0 and ((k == remembered and still_new) or evidence.comes_and_goes(streams, k)) for k in able
-        ]
-        choose_given = partial(
-            choose,
-            [
-                Emitter(streams.traits[k], float(streams.loudness[k]), new)
-                for k, new in zip(able, newcomers, strict=True)
-            ],
-            self._hint,
-            recognised=able.index(recognised) if recognised in able else None,
-            remembered=able.index(remembered) if remembered in able else None,
-        )
-        index, history = choose_given(history=memory.history if memory else None)
-        if not index and memory and not history.proven and self._was_hasty(streams, able):
-            index, history = afresh if (afresh := choose_given())[0] else (index, history)
-        sender = able[index]
-        # Taps that follow echoes were made to null the loudest, and a faint rival is not worth a null.
-        faint = rivals[0] > 1 or streams.loudness[1] < TRACK_JSR * streams.loudness[0]
-        if sender == 0 and (faint or not view.front.is_flat):
-            return None
-        if memory is None or sender != remembered:
-            memory = SenderMemory.first(history, streams.mixing[:, sender])
-            self._hasty_until_block = self._tracker.next_block + SETTLING_BLOCKS
-        memory.history = history
-        warnings.note_choice(history, self._tally)
-        return (
-            memory,
-            sender,
-            [k for k in range(streams.count) if k != sender and (k in rivals or k < sender)],
-        )
-
-    def _was_hasty(self, streams: Streams, able: list[int]) -> bool:
-        """Whether the sender was picked in a collision that is still new, and so is now better seen."""
-        from_the_start = not self._schedule.blocks.start and all(streams.traits[k].on[:8].any() for k in able)
-        return self._tracker.next_block <= (SETTLING_BLOCKS if from_the_start else self._hasty_until_block)
-
-    def _may_be_sender(self, view: View, weak: int, remembered: bool) -> bool:
-        loud, quiet = view.streams.traits[0], view.streams.traits[weak]
-        if evidence.is_spur(view.streams, weak):
-            # A carrier that was there first is kept, but not at the cost of data.
-            return remembered and evidence.is_clear(quiet) and loud.likely_kind is not Kind.MODULATED
-        if (remembered and self._knows_link) or self._hint.given:
-            return True
-        # Under an unmended copy of what may be a link, there are likely to be more.
-        if loud.kind in (Kind.MODULATED, Kind.SWEEP) and not set(range(1, weak)) <= set(view.rivals):
-            return False
-        return evidence.may_outrank(view.streams, weak)
 
     def _serve_loudest(self, view: View, memory: SenderMemory | None) -> bool:
         """No other emitter stands out, so the loudest is the sender for now."""
@@ -254,18 +184,21 @@ class Reviewer:
             pilot.plan.antenna is None and pilot.has_branches_of(view) and not pilot.jammer_is_on(streams)
         )
         choice = AntennaChoice(view, self._choice)
-        if memory is None or not (resumed or memory.find(streams)[0] == 0):
+        is_new = memory is None or not (resumed or memory.find(streams)[0] == 0)
+        if memory is None or is_new:
             memory = SenderMemory.first(history, streams.mixing[:, 0])
             if choice.is_familiar or not view.is_arriving:
                 pilot.hand_over(memory)
         elif memory.history.noise_power is not None and history.kind is Kind.MODULATED:
             memory.history = history
-        self._memory, self._knows_link = memory, view.may_be_link
+        self._memory, self._parties.knows_link = memory, view.may_be_link
         self._choice = choice
 
         bearing = take_bearing(streams, 0)
         jammers = faint_jammers(view, bearing, hinted=self._hint.given, combining=pilot.plan.antenna is None)
         if jammers is not None:
+            if jammers and is_new:
+                self._parties.note_first_sight()
             return self._cancel(view, memory, 0, jammers)
         memory.update(streams, 0, bearing)
         # Passing a shifted channel would lose samples at one end, so the output takes on its timing.
@@ -281,7 +214,7 @@ class Reviewer:
             view = with_lags(view.window, view.front, view.front.lags - view.front.lags[antenna]) or view
             memory = self._memory = SenderMemory.first(memory.history, view.streams.mixing[:, 0])
             memory.update(view.streams, 0, take_bearing(view.streams, 0))
-        memory.alone = view.window if self._knows_link else None
+        memory.alone = view.window if self._parties.knows_link and streams.traits[0].on_slots >= 4 else None
         pilot.pass_antenna(view, memory, antenna, gain)
         if memory.history.noise_power is not None:
             warnings.note_lone_emitter(kind, self._tally)
@@ -289,7 +222,7 @@ class Reviewer:
 
     def _cancel(self, view: View, memory: SenderMemory, sender: int, jammers: list[int]) -> bool:
         streams, pilot, self._memory = view.streams, self._pilot, memory
-        self._knows_link = sender > 0 or view.may_be_link
+        self._parties.knows_link = sender > 0 or view.may_be_link
         bearing = take_bearing(streams, sender)
         # After an alarm, what the tracker had learned is suspect.
         before = memory.direction if self._schedule.age_blocks else None
@@ -305,7 +238,7 @@ class Reviewer:
         tracker_learns = bool(pilot.plan.tracked) and streams.traits[sender].kurtosis < -0.35
         # A weaker stream that looks like noise may be OFDM whose symbols are too long for a first window.
         unsure = bool(jammers) and (
-            not memory.history.settled or (not sender and self._tracker.next_block < self._hasty_until_block)
+            not memory.history.settled or (not sender and self._parties.wants_a_longer_look)
         )
         return (
             unsure or pilot.taps_are_learning or (variances.max() > _BEARING_LEARNED and not tracker_learns)
@@ -345,7 +278,7 @@ class Reviewer:
         kept = keeping(window, front, alone, None)
         if kept is not None:
             self._memory = replace(SenderMemory.first(memory.history, memory.direction), alone=alone)
-            self._knows_link = True
+            self._parties.knows_link = True
         return kept
 
     def _sums_to_sender(self, view: View, least: float = 0.0, most_power: float = np.inf) -> bool:

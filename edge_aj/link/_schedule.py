@@ -15,14 +15,14 @@ class Schedule:
     """Reviews come often after the scene has changed, then ever more rarely."""
 
     def __init__(self) -> None:
-        self._now = self._start = self._steady_from = self._checked = 0
+        self.now_block = self._start = self._steady_from = self._checked = 0
         self.blocks = range(0)
         self._window_blocks = _LONG_WINDOW_BLOCKS
         self._overloaded_from = self._overloaded_to = -2 * _PATIENCE_BLOCKS
 
     @property
     def age_blocks(self) -> int:
-        return self._now - self._start
+        return self.now_block - self._start
 
     @property
     def has_settled(self) -> bool:
@@ -30,7 +30,7 @@ class Schedule:
 
     def open_window(self, next_block: int, *, changed: bool, moving: bool) -> None:
         """Begin a review, and choose the `blocks` to look at."""
-        self._now, stop = next_block, next_block + LOOK_AHEAD_BLOCKS
+        self.now_block, stop = next_block, next_block + LOOK_AHEAD_BLOCKS
         if changed:
             first = self._start = next_block
             self._steady_from = stop - 1 if next_block else 0
@@ -45,25 +45,25 @@ class Schedule:
 
     def overloaded(self) -> bool:
         """Whether to wait an overload out: not once it has lasted too long."""
-        if self._now > self._overloaded_to + _PATIENCE_BLOCKS:
-            self._overloaded_from = self._now
-        self._overloaded_to = self._now
-        if self._now > self._overloaded_from + _PATIENCE_BLOCKS:
+        if self.now_block > self._overloaded_to + _PATIENCE_BLOCKS:
+            self._overloaded_from = self.now_block
+        self._overloaded_to = self.now_block
+        if self.now_block > self._overloaded_from + _PATIENCE_BLOCKS:
             return False
         self.leave_behind()
         return True
 
     def leave_behind(self) -> None:
         """Keep this window out of later ones."""
-        self._start, self._steady_from = self._now, self.blocks.stop - 1
+        self._start, self._steady_from = self.now_block, self.blocks.stop - 1
 
     def is_checkup_due(self) -> bool:
-        due = self._now - self._checked >= min(3 * (self._checked - self._start), _LONGEST_WAIT_BLOCKS)
-        self._checked = self._now if due else self._checked
+        due = self.now_block - self._checked >= min(3 * (self._checked - self._start), _LONGEST_WAIT_BLOCKS)
+        self._checked = self.now_block if due else self._checked
         return due
 
     def restart(self) -> None:
-        self._start = self._now
+        self._start = self.now_block
 
     def wait(
         self, *, learning: bool, sure: bool = False, watching: bool = False, moving: bool = False

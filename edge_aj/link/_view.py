@@ -9,7 +9,8 @@ from edge_aj.kernels._array import covariance
 from edge_aj.kernels._moments import peak_of
 from edge_aj.link import _evidence as evidence
 from edge_aj.link import _leaks as leaks
-from edge_aj.link._front import Front, Window
+from edge_aj.link._copies import is_copy
+from edge_aj.link._front import Complex, Front, Window
 from edge_aj.link._separation import LEAST_SAMPLES, Streams
 from edge_aj.link._taps import TapFit
 from edge_aj.link._traits import Kind
@@ -41,7 +42,7 @@ class View:
         weak = range(1, streams.count)
         leak = max((leaks.lag_leak(streams, k) for k in weak), default=0.0)
         # FSK's tones mirror each other, so its IQ image looks like an echo, and taps for that would null it.
-        if leak and self.front.is_flat and streams.traits[0].impropriety < 0.3:
+        if leak and self.front.is_flat and streams.traits[0].impropriety < 0.9:
             faint = streams.loudness[1] < 0.1 * streams.loudness[0]
             if faint and leaks.filtered_image(streams, 1) > max(leak, 0.2):
                 return 0.0
@@ -110,7 +111,7 @@ class View:
         if not self.front.is_flat or self.lag_leak:
             return False
         split = streams.count > 1 and streams.loudness[1] > 0.05 * streams.loudness[0]
-        return not (split and evidence.is_copy(streams, 1))
+        return not (split and is_copy(streams, 1))
 
     @cached_property
     def may_be_link(self) -> bool:
@@ -122,12 +123,18 @@ class View:
             return False
         if evidence.has_modulus(top) or top.repeat_lag or top.on_power > 2:
             return True
-        return self._is_coherent or bool(self.lag_leak)
+        heard = self._covariance.diagonal().real.max()
+        return bool(heard > 6 * self.residue and (self._is_coherent or self.lag_leak))
+
+    @cached_property
+    def _covariance(self) -> Complex:
+        """Of the channels without their DC and images."""
+        return covariance(self.front.flattened().branches(self.window))
 
     @cached_property
     def _is_coherent(self) -> bool:
         """Whether any two antennas hear much the same."""
-        shared = covariance(self.front.flattened().branches(self.window))
+        shared = self._covariance
         sizes = np.sqrt(shared.diagonal().real) + 1e-30
         return bool(np.triu(np.abs(shared) / np.outer(sizes, sizes), 1).max() > 0.3)
 

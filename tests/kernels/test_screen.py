@@ -76,3 +76,12 @@ def test_the_channel_count_cannot_change(binding):
     screen(noise(8))
     with pytest.raises(InputError, match="began with 2 channels"):
         screen(noise(8)[:1])
+
+
+@pytest.mark.parametrize(("repeats", "rail"), [(2, 0), (3, 9)])
+def test_among_continuous_values_it_takes_three_equal_peaks_to_show_a_rail(binding, repeats, rail):
+    x = np.random.default_rng(0).standard_normal((1, 2000), np.float32).view(np.complex64)
+    x[0, :repeats] = 9
+    screen = binding("_screen").InputScreen()
+    screen(x)
+    assert screen.rail(True) == rail

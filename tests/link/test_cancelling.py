@@ -54,6 +54,26 @@ def test_lag_and_echoes(modulation, settings):
     assert equalised_loss_db(record.samples, record.sent) < 3
 
 
+@pytest.mark.parametrize("modulation", ["qpsk", "fsk", "ofdm"])
+@pytest.mark.parametrize(
+    "jammer",
+    [Jammer(waveform="tone"), Jammer(waveform="modulated", samples_per_symbol=4)],
+    ids=["tone", "modulated"],
+)
+def test_echoes_of_a_jammer_that_fills_part_of_the_band(jammer, modulation):
+    scene = LinkScene(seed=13, sender=Sender(modulation=modulation), jammer=jammer, jsr_db=40, multipath=True)
+    record = scene.render(SAMPLES)
+    assert equalised_loss_db(record.samples, record.sent) < 3
+
+
+def test_ofdm_whose_symbols_outlast_the_first_window_is_found_under_a_modulated_jammer():
+    carriers = np.exp(0.5j * np.pi * np.random.default_rng(14).integers(4, size=(40, 1024)))
+    symbols = np.fft.ifft(carriers * (np.abs(np.fft.fftfreq(1024)) < 0.3))
+    sender = Sender(recording=np.hstack([symbols[:, -72:], symbols]).ravel().astype(np.complex64))
+    scene = LinkScene(seed=14, sender=sender, jammer=Jammer(waveform="modulated"), jsr_db=10)
+    assert flat_loss_db(scene, SAMPLES) < 2
+
+
 def test_a_late_jammer_with_echoes_leaves_the_senders_response_as_it_was():
     record = LinkScene(seed=6, jammer=Jammer(start_sample=20_000), multipath=True, jsr_db=40).render(60_000)
     assert equalised_loss_db(record.samples, record.sent) < 3
