@@ -86,14 +86,16 @@ def is_plainly_a_link(streams: Streams, weak: int) -> bool:
     loud, quiet, lag = streams.traits[0], streams.traits[weak], streams.traits[weak].repeat_lag
     if is_spur(streams, weak):
         return False
-    if quiet.likely_kind is not Kind.NOISE and (has_modulus(quiet) or has_modulus(quiet.bare)):
+    # A spur lends noise some modulus, but not as much as FSK has with the lines that are its own.
+    whole = quiet if quiet.kurtosis < -0.5 else quiet.bare
+    if quiet.likely_kind is not Kind.NOISE and (has_modulus(whole) or has_modulus(quiet.bare)):
         return True
     # What filters leave of OFDM comes back with each symbol, which is a little longer than its own repeat.
     if not lag or abs(quiet.bare.kurtosis) > 0.5 or loud.repeat_lag < lag < 1.3 * loud.repeat_lag:
         return False
     # And what they leave of a preamble repeats as that does.
     if loud.kind is not Kind.TONE and abs(loud.autocorrelation[lag]) > abs(quiet.autocorrelation[lag]):
-        faint = abs(quiet.autocorrelation[lag]) < 0.09 and streams.loudness[0] > 300 * streams.loudness[weak]
+        faint = abs(quiet.autocorrelation[lag]) < 0.09 and quiet.narrowness < 1.3
         return lag == loud.repeat_lag or (quiet.has_prefix(lag) and not faint)
     return not quiet.merely_repeats(loud)
 

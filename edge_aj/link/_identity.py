@@ -28,7 +28,7 @@ _WEAKER_BY_DB = 6.0  # earns a merit of 1
 _FAR_WEAKER_DB, _FAR_WEAKER = 18.0, 0.6
 _VERY_FAR_WEAKER_DB = 27.0
 _SHAKY, _SETTLED, _PROVEN = 0.2, 1.2, 5.0
-_USABLE_SNR, _OUTSHOUTS = 25.0, 6.0
+_USABLE_SNR, _RISEN, _OUTSHOUTS = 25.0, 4.0, 6.0
 
 
 @dataclass(frozen=True)
@@ -172,6 +172,10 @@ def _earned(history: History, emitters: Sequence[Emitter], remembered: int) -> f
     for emitter in emitters:
         if _USABLE_SNR * history.noise_power < emitter.power < emitters[remembered].power / _OUTSHOUTS:
             return 0.0
+    # What has barely risen from the noise of that time is more likely a fault than a link.
+    others = [emitter.power for k, emitter in enumerate(emitters) if k != remembered]
+    if history.kind is Kind.MODULATED and max(others, default=np.inf) < _RISEN * history.noise_power:
+        return _SETTLED + _FAR_WEAKER
     outshouted = emitters[remembered].power * 10 ** (_FAR_WEAKER_DB / 10) < max(e.power for e in emitters)
     return _SETTLED * (history.kind is Kind.MODULATED or outshouted)
 

@@ -67,6 +67,8 @@ class Parties:
         # Under an unmended copy of what may be a link, there are likely to be more.
         if loud.kind in (Kind.MODULATED, Kind.SWEEP) and not set(range(1, weak)) <= set(view.rivals):
             return False
+        if loud.kind is Kind.MODULATED and view.front.is_flat:  # no taps have blurred it
+            return evidence.is_plainly_a_link(view.streams, weak)
         return evidence.may_outrank(view.streams, weak)
 
     def _choose(

@@ -23,12 +23,14 @@ def loss_db(x, sent):
     return scores.best_antenna_sinr_db(x, sent) - scores.sinr_db(link.cancel(x).samples, sent)
 
 
-@pytest.mark.parametrize("seed", [71600, 71610, 71617, 71623, 71628, 71634, 71641, 71886, 73700, 73901])
+@pytest.mark.parametrize(
+    "seed", [71600, 71610, 71617, 71623, 71628, 71634, 71641, 71886, 73700, 73901, 870962]
+)
 def test_spurs_and_phase_noise_are_not_taken_for_the_sender(seed):
     assert harm_db(*behind_a_rough_oscillator(seed)) < 0.3
 
 
-@pytest.mark.parametrize("seed", [73155, 73389, 75032, 75568, 76344, 78148, 78182, 81593])
+@pytest.mark.parametrize("seed", [73155, 73389, 75032, 75568, 76344, 78148, 78182, 870220])
 def test_nor_are_dc_images_and_rounding(seed):
     assert harm_db(*behind_a_rough_converter(seed)) < 0.3
 
