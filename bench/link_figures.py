@@ -292,7 +292,7 @@ GROUPS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)} (default: all)")
-    parser.add_argument("--seed", type=int, default=900_000, help="of the first scene")
+    parser.add_argument("--seed", type=int, default=1_000_000, help="of the first scene")
     parser.add_argument("--runs", type=int, default=2, help="scenes for each combination of settings")
     args = parser.parse_args()
     print("| Case | Target (dB) | Median loss | Worst loss | Within target |\n|---|---|---|---|---|")

@@ -32,6 +32,9 @@ def is_copy(streams: Streams, weak: int) -> bool:
         return True
     if lag_leak(streams, weak) > limit or filtered_image(streams, weak) > 0.25:
         return True
+    # A short packet is too few samples to show its image band by band.
+    if in_time > 2 and abs(loud.y.dot(quiet.y) / samples) ** 2 > 0.1 + 12 * streams.chance(0, weak):
+        return True
     if _is_skirts(streams, weak):
         return True
 

@@ -30,7 +30,7 @@ def test_spurs_and_phase_noise_are_not_taken_for_the_sender(seed):
     assert harm_db(*behind_a_rough_oscillator(seed)) < 0.3
 
 
-@pytest.mark.parametrize("seed", [73155, 73389, 75032, 75568, 76344, 78148, 78182, 870220])
+@pytest.mark.parametrize("seed", [73155, 73389, 75032, 75568, 76344, 78148, 78182, 870220, 970157])
 def test_nor_are_dc_images_and_rounding(seed):
     assert harm_db(*behind_a_rough_converter(seed)) < 0.3
 
