@@ -49,11 +49,7 @@ def is_copy(streams: Streams, weak: int) -> bool:
     ):
         return True
 
-    if (
-        _has_wandering_gain(streams, weak)
-        or _follows_envelope(streams, weak)
-        or _follows_phase(streams, weak)
-    ):
+    if has_wandering_gain(streams, weak) or _follows_envelope(streams, weak) or _follows_phase(streams, weak):
         return True
 
     echoes = power_of(ifft(quiet.spectrum * loud.spectrum.conj()))
@@ -65,16 +61,16 @@ def is_copy(streams: Streams, weak: int) -> bool:
     return bool(near > max(limit * max(in_frequency, 1), 100 * chance * in_frequency**0.5))
 
 
-def _has_wandering_gain(streams: Streams, weak: int) -> bool:
+def has_wandering_gain(streams: Streams, weak: int) -> bool:
     """Such a gain between the channels, or a sweep that the filters miss, correlates stretch by stretch."""
-    in_frequency = streams.overlap(0, weak)[1]
+    in_frequency, least = streams.overlap(0, weak)[1], 0.25 * streams.traits[weak].unspurred.share
     # Narrow signals agree by chance over a short stretch.
     for slots in (1, 4, 16) if in_frequency > 4 else (1,):
         count, joined = len(streams.slots) // slots, streams.slots
         if slots > 1:
             joined = joined[: count * slots].reshape(count, slots, *joined.shape[1:]).mean(axis=1)
         chance = in_frequency / (slots * SLOT_SAMPLES)
-        if count > 2 and explained_share(joined, 0, weak, LOADING) > 0.25 + 2 * chance:
+        if count > 2 and explained_share(joined, 0, weak, LOADING) > least + 2 * chance:
             return True
     return False
 
@@ -140,8 +136,7 @@ def _is_skirts(streams: Streams, weak: int) -> bool:
 
 def _is_cut_in_two(streams: Streams, weak: int) -> bool:
     """Streams as loud as each other, from nearly one direction, must be purer apart than together."""
-    apart = streams.beam_powers[weak] * streams.on_powers[weak]
-    if streams.loudness[weak] < max(6 * apart, 0.1 * streams.loudness[0]):
+    if streams.loudness[weak] < max(6 * streams.power_apart(weak), 0.1 * streams.loudness[0]):
         return False
     purer = min(streams.traits[0], streams.traits[weak], key=lambda traits: traits.kurtosis)
     together = Traits.of(combine(streams.branches, streams.mixing[:, 0]))

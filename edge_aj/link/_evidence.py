@@ -12,7 +12,7 @@ from edge_aj.kernels._pieces import contrast
 from edge_aj.link._copies import is_copy
 from edge_aj.link._leaks import spills
 from edge_aj.link._separation import Streams
-from edge_aj.link._traits import BANDS, Kind, Traits, power_of
+from edge_aj.link._traits import BANDS, LINE_NARROWNESS, Kind, Traits, power_of
 
 _SPIKY = 1.5  # no link is, while it is on; splatter and distortion are
 
@@ -58,10 +58,19 @@ def comes_and_goes(streams: Streams, weak: int) -> bool:
     return ratio > 20 or (ratio > 4 and traits.fourth_moment > 2.2)
 
 
+def is_beyond_chance(streams: Streams, weak: int) -> bool:
+    """Whether a stream has structure that noise would not show in one window of many thousands."""
+    traits = streams.traits[weak]
+    return (
+        traits.is_sub_gaussian(7) or traits.has_own_prefix(streams.traits[0]) or comes_and_goes(streams, weak)
+    )
+
+
 def is_spur(streams: Streams, weak: int) -> bool:
     """Faint tones that never stop carry nothing."""
     traits = streams.traits[weak]
-    lines = traits.kind is Kind.TONE or (traits.kurtosis > -0.8 and traits.bare.share < 0.35)
+    beating = traits.kind is Kind.SWEEP and traits.narrowness > LINE_NARROWNESS  # as two close ones do
+    lines = traits.kind is Kind.TONE or (traits.kurtosis > -0.8 and (beating or traits.bare.share < 0.35))
     return lines and not comes_and_goes(streams, weak)
 
 
@@ -86,9 +95,7 @@ def is_plainly_a_link(streams: Streams, weak: int) -> bool:
     loud, quiet, lag = streams.traits[0], streams.traits[weak], streams.traits[weak].repeat_lag
     if is_spur(streams, weak):
         return False
-    # A spur lends noise some modulus, but not as much as FSK has with the lines that are its own.
-    whole = quiet if quiet.kurtosis < -0.5 else quiet.bare
-    if quiet.likely_kind is not Kind.NOISE and (has_modulus(whole) or has_modulus(quiet.bare)):
+    if quiet.likely_kind is not Kind.NOISE and (has_modulus(quiet.unspurred) or has_modulus(quiet.bare)):
         return True
     # What filters leave of OFDM comes back with each symbol, which is a little longer than its own repeat.
     if not lag or abs(quiet.bare.kurtosis) > 0.5 or loud.repeat_lag < lag < 1.3 * loud.repeat_lag:
@@ -122,13 +129,13 @@ def may_outrank(streams: Streams, weak: int) -> bool:
 
 
 def _switches_with_loudest(streams: Streams, weak: int) -> bool:
-    off = ~streams.traits[0].on
-    return bool(off.mean() > 0.05 and np.median(streams.traits[weak].slot_levels[off]) < 0.4)
+    on, levels = streams.traits[0].on, streams.traits[weak].slot_levels
+    return bool(on.mean() < 0.95 and np.median(levels[~on]) < max(0.4, 0.25 * levels[on].mean()))
 
 
 def is_rounding(streams: Streams, weak: int, step: float) -> bool:
     """Whether a stream is no more than a converter's rounding, which is sub-Gaussian too."""
-    return bool(streams.beam_powers[weak] * streams.on_powers[weak] < step**2)
+    return streams.power_apart(weak) < step**2
 
 
 def is_independent(streams: Streams, weak: int, step: float) -> bool:

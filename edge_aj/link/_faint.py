@@ -4,6 +4,7 @@ import numpy as np
 
 from edge_aj.link import _evidence as evidence
 from edge_aj.link._bearing import Bearing
+from edge_aj.link._copies import has_wandering_gain
 from edge_aj.link._separation import Streams
 from edge_aj.link._traits import Kind
 from edge_aj.link._view import View
@@ -34,10 +35,20 @@ def faint_jammers(view: View, bearing: Bearing, *, hinted: bool, combining: bool
     rival = 1 in view.rivals and (hinted or not evidence.may_be_a_fault(streams, 1))
     if structured and not rival and not (hinted and streams.loudness[1] < 0.05 * streams.loudness[0]):
         return None  # the other stream is the sender again, or another that waits its turn
+    if has_wandering_gain(streams, 1):
+        return None  # any sum of the antennas would wander too
     if _hides_interference(streams, bearing):
         return None if _repeats_with_sender(streams) else [1]
     uneven = _excess_noise(streams, bearing) > (0.03 if combining else 0.15)
+    if uneven and _beam_power(streams, bearing) < 0.4 * streams.axis_powers[0] / len(streams.weights):
+        return None  # noise that one antenna has more of would not call for weights that lose the sender
     return [] if uneven or (hinted and bearing.information[1] > 300) else None
+
+
+def _beam_power(streams: Streams, bearing: Bearing) -> float:
+    """The sender's, through the combining weights at unit norm."""
+    weights = streams.weights[0] + bearing.tilts.dot(streams.weights[: streams.count])
+    return float(1 / np.vdot(weights, weights).real)
 
 
 def _repeats_with_sender(streams: Streams) -> bool:
@@ -53,7 +64,7 @@ def _hides_interference(streams: Streams, bearing: Bearing) -> bool:
     shape = np.square(np.abs(streams.mixing[:, 1]))
     if (
         sender.kind is Kind.NOISE
-        or streams.loudness[1] < 3e-3 * streams.loudness[0]
+        or min(streams.loudness[1], 4 * streams.power_apart(1)) < 3e-3 * streams.loudness[0]
         or np.sort(shape)[-2] < 0.1 * shape.max()
     ):
         return False

@@ -69,7 +69,8 @@ class Window:
             else:
                 self.rail, self.swamped = 0.0, True
         self.covariance = covariance(x)
-        if _is_often_still(x, self.gaps):
+        self.dithered = _is_often_still(x, self.gaps)
+        if self.dithered:
             self.x = x + np.float32(self.step) * _dither(*x.shape) * ~self.gaps
 
     def after_gap(self) -> "Window | None":

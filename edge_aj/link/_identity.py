@@ -35,7 +35,7 @@ _USABLE_SNR, _RISEN, _OUTSHOUTS = 25.0, 4.0, 6.0
 class Emitter:
     traits: Traits
     power: float
-    """At an antenna, while on."""
+    """At an antenna, while on; less where nulling the others would take most of it."""
     newcomer: bool = False
     """Whether it has only just come on, so that what has been heard of it may be a preamble."""
 

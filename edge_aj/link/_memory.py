@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edge_aj.kernels._array import covariance
+from edge_aj.kernels._array import combine, covariance
 from edge_aj.kernels._directions import plus_outer, powers_through, pull_of_past
 from edge_aj.kernels._turning import principal_axes
 from edge_aj.link._bearing import Bearing
 from edge_aj.link._front import Complex, Front, Real, Window
 from edge_aj.link._identity import History
 from edge_aj.link._separation import Streams
+from edge_aj.link._traits import on_power
 
 _MOVED_CHI_SQUARED = 16.0
 _FADING = 0.98
@@ -31,6 +32,8 @@ class SenderMemory:
     """Samples of it with no jammer, which show its direction at every frequency."""
     anchor: Complex | None = None
     """Weights that gave it the gain it must keep."""
+    doubtful: bool = False
+    """Whether it has been seen only once, and no more clearly than noise now and then looks."""
 
     @classmethod
     def first(cls, history: History, direction: Complex) -> "SenderMemory":
@@ -41,8 +44,9 @@ class SenderMemory:
         """Directions mean nothing behind other taps, but samples of the sender can be passed through them."""
         if self.alone is None or not (branches := front.branches(self.alone)).size:
             return None
-        powers, axes = principal_axes(covariance(branches))
-        return replace(self.first(self.history, axes[:, 0] * np.sqrt(powers[0])), alone=self.alone)
+        axis = principal_axes(covariance(branches))[1][:, 0]
+        direction = axis * on_power(combine(branches, axis)) ** 0.5
+        return replace(self.first(self.history, direction), alone=self.alone)
 
     def find(self, streams: Streams) -> tuple[int | None, bool]:
         """The stream that has the sender's direction, and whether it has the sender's power too."""
@@ -63,9 +67,7 @@ class SenderMemory:
         index = shares.index(max(shares))
         if index >= streams.count or shares[index] <= 0.7 * sum(shares):
             return None, False
-        over_noise = streams.beam_powers[index] * streams.on_powers[index] > 2.5 * (
-            self.history.noise_power or 0
-        )
+        over_noise = streams.power_apart(index) > 2.5 * (self.history.noise_power or 0)
         return index, bool(over_noise and 0.25 < shares[index] < 4)
 
     def distrust(self) -> None:

@@ -34,10 +34,17 @@ class Parties:
         """The sender, its stream and the jammers', if two or more emitters collide and can be parted."""
         streams = view.streams
         remembered, as_loud = memory.find(streams) if memory else (None, False)
+        as_loud &= memory is not None and not memory.doubtful
         recognised = self._hint.recognise(streams.traits) if streams.count > 1 else None
         vouched = {remembered if as_loud else None, recognised} - {0, None, *view.rivals}
         rivals = sorted([*view.rivals, *(k for k in vouched if k and view.is_independent(k))])
         if not rivals:
+            return None
+        if (
+            view.loudest_is_spurs
+            and not vouched
+            and not any(evidence.is_plainly_a_link(streams, k) for k in rivals)
+        ):
             return None
         able = [0, *(k for k in rivals if k == recognised or self._may_be_sender(view, k, k == remembered))]
         if len(able) == 1 and (evidence.is_spur(streams, 0) or evidence.may_be_a_fault(streams, rivals[0])):
@@ -46,12 +53,19 @@ class Parties:
             recognised = self._hint.locate(streams.weights)
         sender, history = self._choose(view, able, recognised, remembered, memory.history if memory else None)
         # Taps that follow echoes were made to null the loudest, and a faint rival is not worth a null.
-        faint = rivals[0] > 1 or streams.loudness[1] < TRACK_JSR * streams.loudness[0]
+        # What lies along the sender is as likely its own gain wandering, so only the rest counts.
+        rival_power = streams.loudness[1] if self._hint.given else streams.power_apart(1)
+        faint = rivals[0] > 1 or rival_power < TRACK_JSR * streams.loudness[0]
         if sender == 0 and (faint or not view.front.is_flat):
             return None
         if memory is None or sender != remembered:
             memory = SenderMemory.first(history, streams.mixing[:, sender])
             self.note_first_sight()
+            memory.doubtful = bool(sender) and not (
+                self._hint.given or evidence.is_beyond_chance(streams, sender)
+            )
+        else:
+            memory.doubtful = False
         memory.history = history
         warnings.note_choice(history, self._tally)
         jammers = [k for k in range(streams.count) if k != sender and (k in rivals or k < sender)]
@@ -87,7 +101,7 @@ class Parties:
         choose_given = partial(
             choose,
             [
-                Emitter(streams.traits[k], float(streams.loudness[k]), new)
+                Emitter(streams.traits[k], min(float(streams.loudness[k]), 4 * streams.power_apart(k)), new)
                 for k, new in zip(able, newcomers, strict=True)
             ],
             self._hint,

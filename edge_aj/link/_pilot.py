@@ -50,9 +50,12 @@ class Pilot:
         return self.fit is not None and view.fit is not None and view.fit.hold is self.fit.hold
 
     def nulls_loudest(self, streams: Streams) -> bool:
-        weights, loudest = self._tracker.weights(), streams.mixing[:, 0]
-        most = np.vdot(weights, weights).real * np.vdot(loudest, loudest).real
-        return bool(abs(np.vdot(weights, loudest)) ** 2 < 0.01 * most)
+        return self._nulls(streams.mixing[:, 0])
+
+    def _nulls(self, direction: Complex) -> bool:
+        weights = self._tracker.weights()
+        most = np.vdot(weights, weights).real * np.vdot(direction, direction).real
+        return bool(abs(np.vdot(weights, direction)) ** 2 < 0.01 * most)
 
     def _second_power(self, streams: Streams) -> float:
         """Of the plan's second stream, while whatever is in it is on."""
@@ -161,16 +164,19 @@ class Pilot:
             old, now = choice.now.direction[[plan.antenna, best]]
             shared = min(abs(old), abs(now)) > _BARELY_HEARD * max(abs(old), abs(now))
             return best, plan.gain * old / now if shared and not new else 1.0
-        if not plan.jammers and plan.front.taps.shape[1] == 1 and (heard := choice.now.direction[best]):
-            return best, plan.gain * complex(np.vdot(self._tracker.weights(), choice.now.direction) / heard)
-        if view.front.is_flat and memory.anchor is not None and memory.direction[best]:
+        remembered = view.front.is_flat and memory.anchor is not None and memory.direction[best]
+        direction = choice.now.direction
+        passed = not plan.jammers or not (remembered or self._nulls(direction))
+        if passed and plan.front.taps.shape[1] == 1 and direction[best]:
+            return best, plan.gain * complex(np.vdot(self._tracker.weights(), direction) / direction[best])
+        if remembered and memory.anchor is not None:
             return best, complex(np.vdot(memory.anchor, memory.direction) / memory.direction[best])
         return best, 1.0
 
     def pass_antenna(self, view: View, memory: SenderMemory, antenna: int, gain: complex) -> None:
         self._has_heard = True
         memory.anchor = np.eye(len(view.window.x))[antenna] * np.conj(gain) if view.front.is_flat else None
-        self._sender_level = abs(gain) * on_power(view.window.x[antenna]) ** 0.5
+        self._sender_level = abs(gain) * on_power(view.window.x[antenna]) ** 0.5 * view.may_be_link
         self._follow(passing(view.window, view.front, view.streams, antenna, gain), view)
 
     def cancel(

@@ -27,7 +27,7 @@ def repair(view: View) -> View:
     tried = set()
     for _ in range(7):
         for mend in (_without_clicks, _without_dc, _without_image, _without_lag, _without_echoes):
-            if mend in tried:
+            if mend in tried or (mend in loud and view.loudest_is_spurs):
                 continue
             tried.add(mend)
             if (mended := mend(view)) is not None:

@@ -160,7 +160,7 @@ class Reviewer:
             # Clipping may be hiding the sender, and the gain is likely to be lowered soon.
             self._doubting = True
             return pilot.carry_on(present)
-        if pilot.plan.jammers and event != JAMMER_GONE:
+        if pilot.plan.jammers and event != JAMMER_GONE and not (self._memory and self._memory.doubtful):
             same = view if pilot.has_branches_of(view) else present
             if pilot.nulls_loudest(same.streams) or not pilot.jammer_is_on(same.streams):
                 return pilot.carry_on(same)
@@ -168,7 +168,9 @@ class Reviewer:
                 # The window may straddle a jump, so look again once it is past.
                 self._doubting = True
                 return pilot.carry_on(present)
-        between_packets = self._parties.knows_link and not pilot.plan.jammers and not view.may_be_link
+        between_packets = self._parties.knows_link and (
+            not view.may_be_link or (event == REVIEW_DUE and view.streams.traits[0].on_slots < 3)
+        )
         if between_packets or not view.hears_something:
             return pilot.idle(view if pilot.has_branches_of(view) else present)
         return self._serve_loudest(view, memory)
@@ -214,7 +216,10 @@ class Reviewer:
             view = with_lags(view.window, view.front, view.front.lags - view.front.lags[antenna]) or view
             memory = self._memory = SenderMemory.first(memory.history, view.streams.mixing[:, 0])
             memory.update(view.streams, 0, take_bearing(view.streams, 0))
-        memory.alone = view.window if self._parties.knows_link and streams.traits[0].on_slots >= 4 else None
+        if not self._parties.knows_link:
+            memory.alone = None
+        elif streams.traits[0].on_slots >= (4 if memory.alone is None else 16):
+            memory.alone = view.window
         pilot.pass_antenna(view, memory, antenna, gain)
         if memory.history.noise_power is not None:
             warnings.note_lone_emitter(kind, self._tally)

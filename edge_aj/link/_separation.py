@@ -133,6 +133,10 @@ class Streams:
         """Each stream's mean power through weights of unit norm, which leave white noise at its level."""
         return 1 / squared_norms(self.weights)
 
+    def power_apart(self, stream: int) -> float:
+        """A stream's power while it is on, in the beam that nulls the others."""
+        return float(self.beam_powers[stream] * self.on_powers[stream])
+
     def overlap(self, a: int, b: int) -> tuple[float, float]:
         """How much more often than by chance two streams share a time, and a frequency."""
         pair = (a, b) if a < b else (b, a)

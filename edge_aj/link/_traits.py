@@ -29,6 +29,9 @@ SLOT_SAMPLES = 64
 BANDS = 64
 """And over frequency in this many bands."""
 
+LINE_NARROWNESS = 30.0
+"""From here on, a stream fills about two bands."""
+
 BOTH_REAL_VALUED = 0.3
 """Of two improprieties' product. Two such signals in quadrature add up to a constant modulus too."""
 
@@ -220,10 +223,18 @@ class Traits:
             return False
         return not self.is_real_valued and not self.has_prefix(lag)
 
+    def has_own_prefix(self, other: "Traits") -> bool:
+        return bool(self.repeat_lag) and not self.merely_repeats(other)
+
     @property
     def bare(self) -> "Traits":
         """Without its steady lines. A receiver's own spurs would otherwise pass for modulation."""
         return self._without_lines or self
+
+    @property
+    def unspurred(self) -> "Traits":
+        """`bare`, unless the lines are its own: spurs lend noise some modulus, but less than FSK has."""
+        return self if self.kurtosis < -0.5 else self.bare
 
     @cached_property
     def _without_lines(self) -> "Traits | None":

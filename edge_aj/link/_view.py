@@ -13,12 +13,12 @@ from edge_aj.link._copies import is_copy
 from edge_aj.link._front import Complex, Front, Window
 from edge_aj.link._separation import LEAST_SAMPLES, Streams
 from edge_aj.link._taps import TapFit
-from edge_aj.link._traits import Kind
+from edge_aj.link._traits import LINE_NARROWNESS, Kind
 
 _FAINTEST = 1e-17  # any less, and a product underflows
 _HALF_BANDS = 6.0  # narrowness
-_LINE = 30.0  # narrowness
 _HARMLESS_LEAK = (0.002, 0.02)  # in a sender, and in noise
+_SPUR_FLOOR = 0.05  # the noise, as a share of the stream
 _CLICKS = 3.0  # kurtosis
 
 
@@ -33,7 +33,14 @@ class View:
     @property
     def loudest_is_a_line(self) -> bool:
         """So narrow that one weight per antenna nulls it through any channel."""
-        return self.streams.traits[0].narrowness > _LINE
+        return self.streams.traits[0].narrowness > LINE_NARROWNESS
+
+    @property
+    def loudest_is_spurs(self) -> bool:
+        """Tones barely over the noise. From several directions, they would pass for one emitter's echoes."""
+        top = self.streams.traits[0]
+        lines = top.kurtosis > -0.95 and (self.loudest_is_a_line or evidence.is_spur(self.streams, 0))
+        return lines and bool(np.median(top.band_levels) > _SPUR_FLOOR)
 
     @cached_property
     def lag_leak(self) -> float:
@@ -101,8 +108,9 @@ class View:
         return evidence.is_rounding(self.streams, stream, self._step(stream))
 
     def _step(self, stream: int) -> float:
-        """The converter's step, through the gain that the taps give this stream's noise."""
-        return float(self.window.step * np.sqrt(self.streams.beam_powers[stream] / self._power(stream)))
+        """The converter's step and any dither, through the gain that the taps give this stream's noise."""
+        gain = self.streams.beam_powers[stream] / self._power(stream)
+        return float(self.window.step * np.sqrt(gain * (1 + self.window.dithered / 2)))
 
     @property
     def is_one_direction(self) -> bool:
@@ -117,11 +125,13 @@ class View:
     def may_be_link(self) -> bool:
         """Whether a lone emitter is worth remembering: no spur, no clicks, and not just uneven noise."""
         top = self.streams.traits[0]
+        if self.loudest_is_spurs and top.on_slots > len(top.on) / 2:
+            return False
         if top.on.all() and evidence.is_spur(self.streams, 0):
             return evidence.is_clear(top)
         if top.bare.kurtosis > _CLICKS:
             return False
-        if evidence.has_modulus(top) or top.repeat_lag or top.on_power > 2:
+        if evidence.has_modulus(top) or top.on_power > 2 or top.has_own_prefix(self.streams.traits[-1]):
             return True
         heard = self._covariance.diagonal().real.max()
         return bool(heard > 6 * self.residue and (self._is_coherent or self.lag_leak))

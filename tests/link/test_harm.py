@@ -30,7 +30,22 @@ def test_spurs_and_phase_noise_are_not_taken_for_the_sender(seed):
     assert harm_db(*behind_a_rough_oscillator(seed)) < 0.3
 
 
-@pytest.mark.parametrize("seed", [73155, 73389, 75032, 75568, 76344, 78148, 78182, 870220, 970157])
+@pytest.mark.parametrize("seed", [189, 596, 710, 979, 1649, 2309, 11079])
+def test_spurs_between_packets_do_not_change_the_senders_gain(seed):
+    assert harm_db(*behind_a_rough_oscillator(seed)) < 0.3
+
+
+@pytest.mark.parametrize("seed", [159, 825, 1246, 1975, 2251, 2495, 2570, 13198])
+def test_a_phase_that_wanders_between_the_antennas_is_no_emitter(seed):
+    assert harm_db(*behind_a_rough_oscillator(seed)) < 0.3
+
+
+@pytest.mark.parametrize("seed", [3246, 11569, 12251, 16036, 16272, 16858])
+def test_a_chance_pattern_in_noise_or_spurs_does_not_keep_the_sender_out(seed):
+    assert harm_db(*behind_a_rough_oscillator(seed)) < 0.3
+
+
+@pytest.mark.parametrize("seed", [138, 155, 73155, 73389, 75032, 75568, 76344, 78148, 78182, 870220, 970157])
 def test_nor_are_dc_images_and_rounding(seed):
     assert harm_db(*behind_a_rough_converter(seed)) < 0.3
 
