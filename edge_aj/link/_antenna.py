@@ -1,6 +1,6 @@
 """Which antenna hears a lone emitter best."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -117,7 +117,9 @@ class AntennaChoice:
             return int(sinrs.argmax())
         if sinrs.max() > (_BETTER if seamless else _MUCH_BETTER) * sinrs[present]:
             return int(sinrs.argmax())
-        sinrs = np.where(allowed, self.now.sinrs(even_noise=not seamless), -1)
+        # In one window, the emitter's own mean can hide an antenna's DC.
+        now = replace(self.now, faults=np.maximum(self.now.faults, self._overall.faults))
+        sinrs = np.where(allowed, now.sinrs(even_noise=not seamless), -1)
         return int(sinrs.argmax()) if sinrs.max() > _FAILED * sinrs[present] else present
 
 

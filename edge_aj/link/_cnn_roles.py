@@ -9,6 +9,7 @@ from edge_aj.kernels._cnn_tracker import SAME_EMITTER_RAD, Emitter, Tracker, apa
 from edge_aj.link import _evidence as evidence
 from edge_aj.link import _identity as identity
 from edge_aj.link import _warnings as warnings
+from edge_aj.link._copies import is_copy
 from edge_aj.link._front import Front, Window
 from edge_aj.link._leaks import lag_leak
 from edge_aj.link._repair import repair
@@ -134,11 +135,13 @@ def _separate(window: Window, *, offset_removed: bool) -> tuple[Streams, bool] |
     carrier = not offset_removed and bool(np.abs(offsets).max() > 0.5 * np.abs(varying).max())
     x = x if carrier else varying
     streams = Streams(x)
-    if streams.count < 2 or streams.loudness[1] < step**2:
+    if streams.count < 2 or min(streams.loudness[1], streams.power_apart(1)) < step**2:
         return None
     if not (streams.hears_something or streams.traits[1].sub_gaussian):
         return None
-    if _is_iq_image(x) or _is_filtered_copy(streams.y) or not evidence.is_independent(streams, 1, step):
+    if not evidence.collides(streams, 1):
+        return None
+    if _is_iq_image(x) or _is_filtered_copy(streams.y) or is_copy(streams, 1):
         return None
     return streams, carrier
 

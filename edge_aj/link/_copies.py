@@ -121,9 +121,10 @@ def _is_skirts(streams: Streams, weak: int) -> bool:
         close_by = quiet.share_near(int(loud.bin_powers.argmax()), streams.samples // BANDS) > 0.5
         if quiet.sub_gaussian or (far_under and not close_by):
             return False
-    if quiet.repeat_lag and (
+    # But the two ends of a pulse-shaping filter leave skirts that are faintly alike.
+    if (lag := quiet.repeat_lag) and (
         loud.kind is Kind.TONE
-        or abs(loud.autocorrelation[quiet.repeat_lag]) < 0.3 * abs(quiet.autocorrelation[quiet.repeat_lag])
+        or (abs(loud.autocorrelation[lag]) < 0.3 * abs(quiet.autocorrelation[lag]) and quiet.has_prefix(lag))
     ):
         return False
     # Beside the loud emitter, what it does not explain is noise. Under it, a real sender is well above that.

@@ -9,7 +9,7 @@ import numpy as np
 from edge_aj.dsp.fourier import fft
 from edge_aj.dsp.stage import Samples
 from edge_aj.link._front import Complex, Mask, Real
-from edge_aj.link._smooth import smoothest_taps
+from edge_aj.link._smooth import levelled
 from edge_aj.link._traits import BANDS
 
 _RAMP_SAMPLES = 256
@@ -96,10 +96,7 @@ def shortest_null(correlations: Complex, lags: Real, *, core_ratio: float, level
 
 def _evened(taps: Complex, jammer: Complex) -> Complex:
     """The shortest filters may all but drop part of the band, which no equaliser could bring back."""
-    responses = np.fft.ifft(taps, 2 * BANDS, norm="forward")[:, 1::2].T
-    gains = np.square(np.abs(responses)).sum(axis=1)
-    sure = gains / (gains + 1e-3 * gains.max())
-    even = smoothest_taps(responses / np.sqrt(gains)[:, None], sure, taps.shape[1])
+    even = levelled(taps, floor=1e-3)
     nulling = np.linalg.inv(jammer + _EVENNESS_COST * np.eye(len(jammer)))
     even = (nulling @ (nulling @ even.ravel())).reshape(taps.shape)
     return np.asarray(even / np.linalg.norm(even))

@@ -9,24 +9,27 @@ import numpy as np
 
 from edge_aj.dsp.fourier import fft
 from edge_aj.kernels._pieces import contrast
-from edge_aj.link._copies import is_copy
 from edge_aj.link._leaks import spills
 from edge_aj.link._separation import Streams
 from edge_aj.link._traits import BANDS, LINE_NARROWNESS, Kind, Traits, power_of
 
 _SPIKY = 1.5  # no link is, while it is on; splatter and distortion are
 
+_LOOPED = 0.65  # correlation; a cyclic prefix has a quarter at most, and the tones of FSK a half
 _FEWEST_SLOTS = 4
 _PASSBAND = np.abs(np.fft.fftfreq(BANDS)) < 0.36  # beyond it a receiver's own filter shapes the noise
 
 
 def has_structure(streams: Streams, weak: int) -> bool:
     """Whether a stream is plainly not receiver noise."""
-    traits = streams.traits[weak]
+    loud, traits = streams.traits[0], streams.traits[weak]
     if traits.bare.kurtosis > _SPIKY and traits.kind is not Kind.TONE:
         return False
-    if traits.repeat_lag and traits.is_periodic and streams.traits[0].kind is Kind.SWEEP:
+    if traits.repeat_lag and traits.is_periodic and loud.kind is Kind.SWEEP:
         return _has_own_spectrum(streams, weak)  # a sweep leaves errors that repeat with it
+    long_repeat = loud.narrowness < min(traits.repeat_lag / 4, LINE_NARROWNESS / 2)
+    if long_repeat and abs(loud.autocorrelation[traits.repeat_lag]) > _LOOPED:
+        return False  # and so does a signal generator's loop
     if streams.traits[0].kind is Kind.TONE and spills(streams, weak).mean() > 0.4:
         return True
     return (
@@ -125,7 +128,7 @@ def may_outrank(streams: Streams, weak: int) -> bool:
     if quiet.repeat_lag or quiet.bare is not quiet:
         return False
     far_under = streams.loudness[0] > 200 * streams.loudness[weak]
-    return loud.kind is Kind.SWEEP or bool(far_under and quiet.kurtosis < 0.2)
+    return loud.kind is not Kind.SWEEP and bool(far_under and quiet.kurtosis < 0.2)
 
 
 def _switches_with_loudest(streams: Streams, weak: int) -> bool:
@@ -133,19 +136,11 @@ def _switches_with_loudest(streams: Streams, weak: int) -> bool:
     return bool(on.mean() < 0.95 and np.median(levels[~on]) < max(0.4, 0.25 * levels[on].mean()))
 
 
-def is_rounding(streams: Streams, weak: int, step: float) -> bool:
-    """Whether a stream is no more than a converter's rounding, which is sub-Gaussian too."""
-    return streams.power_apart(weak) < step**2
-
-
-def is_independent(streams: Streams, weak: int, step: float) -> bool:
-    """Whether a stream is an emitter that collides with the loudest one. `step` is the converter's."""
+def collides(streams: Streams, weak: int) -> bool:
+    """Whether a stream is on together with the loudest. Emitters that take turns need no null."""
     loud, quiet = streams.traits[0], streams.traits[weak]
-    # Emitters that take turns need no null.
     handovers = min(np.count_nonzero(traits.on[1:] != traits.on[:-1]) for traits in (loud, quiet))
     together = np.count_nonzero(loud.on & quiet.on) - handovers
-    if together <= 0.05 * min(loud.on_slots, quiet.on_slots) or is_rounding(streams, weak, step):
+    if together <= 0.05 * min(loud.on_slots, quiet.on_slots):
         return False
-    if loud.on_slots < _FEWEST_SLOTS and _switches_with_loudest(streams, weak):
-        return False
-    return not is_copy(streams, weak)
+    return not (loud.on_slots < _FEWEST_SLOTS and _switches_with_loudest(streams, weak))

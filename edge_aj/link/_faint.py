@@ -39,6 +39,8 @@ def faint_jammers(view: View, bearing: Bearing, *, hinted: bool, combining: bool
         return None  # any sum of the antennas would wander too
     if _hides_interference(streams, bearing):
         return None if _repeats_with_sender(streams) else [1]
+    if front.taps.shape[1] > 1 and not hinted:
+        return None  # the taps shape the noise, which would pass for uneven
     uneven = _excess_noise(streams, bearing) > (0.03 if combining else 0.15)
     if uneven and _beam_power(streams, bearing) < 0.4 * streams.axis_powers[0] / len(streams.weights):
         return None  # noise that one antenna has more of would not call for weights that lose the sender

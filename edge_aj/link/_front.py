@@ -154,11 +154,13 @@ class Front:
             x = x + self.mirror.astype(np.complex64)[:, None] * x.conj()
         return x
 
-    def branches(self, window: Window, *, conjugate: bool = False) -> Samples:
-        """The branches at the window's sound instants; with `conjugate`, those of the conjugated channels."""
-        x, reach = self.corrected(window.x), self.taps.shape[1] // 2
-        if conjugate:
-            x = x.conj()
+    def branches(self, window: Window) -> Samples:
+        """At the window's sound instants."""
+        return self.filtered(self.corrected(window.x), window)
+
+    def filtered(self, x: Samples, window: Window) -> Samples:
+        """Other samples in place of the window's channels, through the taps alone."""
+        reach = self.taps.shape[1] // 2
         if reach:
             x = np.array([combine(x[c : c + 1], self.taps[c : c + 1]) for c in range(len(x))])
         return window.sound(x[:, REACH_SAMPLES + reach :][:, : window.samples], reach)

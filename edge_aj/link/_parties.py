@@ -12,6 +12,8 @@ from edge_aj.link._schedule import SETTLING_BLOCKS, Schedule
 from edge_aj.link._traits import Kind
 from edge_aj.link._view import View
 
+Named = tuple[SenderMemory, int, list[int]]
+
 _PREAMBLE_BLOCKS = 24
 
 
@@ -30,7 +32,7 @@ class Parties:
     def wants_a_longer_look(self) -> bool:
         return self._schedule.now_block < self._hasty_until_block
 
-    def name(self, view: View, memory: SenderMemory | None) -> tuple[SenderMemory, int, list[int]] | None:
+    def name(self, view: View, memory: SenderMemory | None) -> Named | None:
         """The sender, its stream and the jammers', if two or more emitters collide and can be parted."""
         streams = view.streams
         remembered, as_loud = memory.find(streams) if memory else (None, False)

@@ -76,14 +76,14 @@ class Pilot:
                     self.plan.weights[1 + k] - leak.conjugate() * self._tracker.weights(), information
                 )
 
-    def gather(self, window: Window, seen_samples: int) -> None:
-        """Add a window's new samples to the covariance behind the taps."""
+    def gather(self, window: Window, seen_samples: int, *, exploring: bool) -> bool:
+        """Add a window's new samples to the covariance behind the taps. Returns whether they were news."""
         if self.fit is None or self.plan.antenna is not None:
-            return
+            return False
         front = self.plan.front
         sums, count = front.lagged_sums(window, front.taps.shape[1], skip_samples=seen_samples)
-        if count > 4 * len(sums):
-            self.fit.add(front.corrected(window.x), sums, count, memory=0.0 if self._tracker.moving else 0.98)
+        memory = 1.0 if exploring else 0.0 if self._tracker.moving else 0.98
+        return count > 4 * len(sums) and self.fit.add(front.corrected(window.x), sums, count, memory=memory)
 
     def carry_on(self, view: View) -> bool:
         """Keep the plan, through its front as that has been refined."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge_aj.kernels._array import covariance
 from edge_aj.link import _evidence as evidence
@@ -10,6 +11,7 @@ from edge_aj.link import _leaks as leaks
 from edge_aj.link._echoes import band_correlations, shortest_null
 from edge_aj.link._front import Complex, Front, Real, Window
 from edge_aj.link._lag import Lags
+from edge_aj.link._smooth import levelled
 from edge_aj.link._taps import TapFit, tap_count
 from edge_aj.link._tone import matching_taps
 from edge_aj.link._traits import SLOT_SAMPLES, Kind
@@ -46,15 +48,19 @@ def _without_stale_taps(view: View) -> View | None:
     return plain if plain is not None and not plain.lag_leak else None
 
 
+def clicks(power: NDArray[np.float32]) -> NDArray[np.intp] | None:
+    """The samples far above the rest, unless there are none, or so many together that they may be a burst."""
+    wild = np.flatnonzero(power > 25 * np.median(power[::8]))
+    scattered = len(wild) < 0.01 * len(power) and np.bincount(wild // SLOT_SAMPLES, minlength=1).max() <= 8
+    return wild if len(wild) and (scattered or len(wild) <= _MOST_CLICK_SAMPLES) else None
+
+
 def _without_clicks(view: View) -> View | None:
     """A few wild samples, as when a jammer switches on, would outweigh the sender in every statistic."""
     streams, window = view.streams, view.window
     if streams.count < 2 or streams.traits[1].fourth_moment < 4:
         return None
-    power = streams.traits[1].power
-    wild = np.flatnonzero(power > 25 * np.median(power[::8]))
-    scattered = len(wild) < 0.01 * len(power) and np.bincount(wild // SLOT_SAMPLES, minlength=1).max() <= 8
-    if not len(wild) or not (scattered or len(wild) <= _MOST_CLICK_SAMPLES):
+    if (wild := clicks(streams.traits[1].power)) is None:
         return None
     instants = window.sound(np.arange(window.samples), view.front.taps.shape[1] // 2)
     return _refit(window.without(instants[-streams.samples :][wild]), view, view.front)
@@ -95,7 +101,8 @@ def _without_image(view: View) -> View | None:
     if view.front.is_flat:
         conjugates = np.outer(streams.mixing[:, 0] / scale, streams.y[0]).conj().astype(np.complex64)
     else:
-        conjugates = view.front.branches(window, conjugate=True)[:, -streams.samples :] / np.float32(scale)
+        conjugates = view.front.filtered(view.front.corrected(window.x).conj(), window)
+        conjugates = conjugates[:, -streams.samples :] / np.float32(scale)
     # A real-valued jammer is its own image, and the null already takes that.
     conjugates -= np.outer(conjugates @ streams.y[0].conj() / streams.samples, streams.y[0])
     channels, inner = len(conjugates), covariance(conjugates)
@@ -198,8 +205,13 @@ def _is_better(trial: View, view: View) -> bool:
     return leaks_less or trial.residue < 0.5 * view.residue
 
 
-def keeping(window: Window, front: Front, alone: Window, antenna: int | None) -> View | None:
-    """The view whose branches add up to the emitter in `alone`, as `antenna` hears it or as all do."""
+def keeping(
+    window: Window, front: Front, alone: Window, antenna: int | None, *, level: bool = False
+) -> View | None:
+    """The view whose branches add up to the emitter in `alone`, as `antenna` hears it or as all do.
+
+    `level` has it weaker wherever the null would raise the noise, which leaves an equaliser less to do.
+    """
     own, present = _sums_for_taps(alone, front), _sums_for_taps(window, front)
     if own is None or present is None:
         return None
@@ -209,4 +221,7 @@ def keeping(window: Window, front: Front, alone: Window, antenna: int | None) ->
         first = matching_taps(front.corrected(alone.x), count)
     else:
         first = np.outer(np.arange(channels) == antenna, np.arange(count) == count // 2).astype(np.complex128)
-    return look(window, front, TapFit.keeping(own[0] / own[1], first, *present))
+    fit = TapFit.keeping(own[0] / own[1], first, *present)
+    if level:
+        fit = TapFit.keeping(own[0] / own[1], levelled(fit.taps(), floor=1e-2), *present)
+    return look(window, front, fit)

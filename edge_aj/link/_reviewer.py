@@ -22,11 +22,11 @@ from edge_aj.link._faint import faint_jammers
 from edge_aj.link._front import Window
 from edge_aj.link._identity import Hint, History
 from edge_aj.link._memory import SenderMemory
-from edge_aj.link._parties import Parties
+from edge_aj.link._narrow import around_narrow_jammer, shows_a_link
+from edge_aj.link._parties import Named, Parties
 from edge_aj.link._pilot import Pilot
 from edge_aj.link._repair import keeping, repair, with_lags
 from edge_aj.link._schedule import Schedule
-from edge_aj.link._tone import without_tone
 from edge_aj.link._traits import Kind, on_power
 from edge_aj.link._view import View, look
 
@@ -67,8 +67,8 @@ class Reviewer:
         if self._realign(window, changed):
             return
         self._pilot.pass_on_leaks(self._memory)
-        if not changed:
-            self._pilot.gather(window, self._schedule.seen_samples)
+        if not changed or self._schedule.is_exploring:
+            self._gather(window)
         doubted = self._doubting
         present = look(window, self._pilot.plan.front, self._pilot.fit)
         self._doubting = doubted and present is None
@@ -86,8 +86,7 @@ class Reviewer:
         if memory is None or not memory.history.settled or self._doubting or self._is_watching:
             return False
         if pilot.taps_are_learning and self._schedule.has_settled and not tracker.moving:
-            window = self._window()
-            pilot.gather(window, self._schedule.seen_samples)
+            self._gather(self._window())
             pilot.refit_taps(memory)
             return True
         if not tracker.follows_modulus or pilot.fit is not None or pilot.plan.jammers > 1:
@@ -98,6 +97,11 @@ class Reviewer:
         ):
             return False
         return not (tracker.sees_leak or tracker.moving) or pilot.aim_again(memory)
+
+    def _gather(self, window: Window) -> None:
+        schedule = self._schedule
+        if self._pilot.gather(window, schedule.seen_samples, exploring=schedule.is_exploring):
+            schedule.explore()
 
     def _window(self) -> Window:
         window = Window(
@@ -150,11 +154,11 @@ class Reviewer:
             memory = memory.behind(view.front)
             if memory is not None and view.front.is_flat:
                 pilot.hand_over(memory)
-        if (parties := self._parties.name(view, memory)) is not None:
-            memory, sender, jammers = parties
-            if sender and (wider := self._around_tone(view, memory)) is not None:
-                return self._cancel_by_sum(wider)
-            return self._cancel(view, memory, sender, jammers)
+        parties = self._parties.name(view, memory)
+        if (wider := self._around_narrow_jammer(view, parties)) is not None:
+            return self._cancel_by_sum(wider)
+        if parties is not None:
+            return self._cancel(view, *parties)
 
         if present.window.clipped_shares.max() > _OVERLOADED and self._memory and self._schedule.overloaded():
             # Clipping may be hiding the sender, and the gain is likely to be lowered soon.
@@ -264,26 +268,28 @@ class Reviewer:
             return None
         memory.anchor = np.full(len(self.offsets), np.conj(self._pilot.plan.gain))
         self._schedule.restart()
+        self._schedule.explore()
         return kept
 
-    def _around_tone(self, view: View, memory: SenderMemory) -> View | None:
-        """One weight per antenna nulls a tone, but a sender with a lag or echoes needs taps to add up."""
-        window, lags = view.window, view.front.lags
-        if not view.loudest_is_a_line or not view.streams.traits[0].on.all() or memory.anchor is not None:
+    def _around_narrow_jammer(self, view: View, parties: Named | None) -> View | None:
+        """Taps that add up a sender with a lag or echoes, which a tone or a sweep leaves in plain view."""
+        if parties is None:
+            if self._pilot.plan.jammers or view.loudest_is_spurs:
+                return None
+        elif not parties[1] or parties[0].anchor is not None:
             return None
-        if lags is not None and not (lags.any() or view.spill > 0.1):
+        if (found := around_narrow_jammer(view)) is None:
             return None
-        alone = Window(without_tone(window))
-        if alone.covariance.trace().real > 0.1 * window.covariance.trace().real:
+        kept, alone = found
+        if parties is None and shows_a_link(kept):
+            parties = self._parties.name(kept, None)
+        if parties is None or not parties[1] or (parties[0].doubtful and not shows_a_link(kept)):
             return None
-        # A null needed only the part of the DC that it lets through, but these taps would keep all of it.
-        front = (
-            replace(view.front, dc=alone.x.mean(axis=1, dtype=complex)) if view.front.dc.any() else view.front
-        )
-        kept = keeping(window, front, alone, None)
-        if kept is not None:
-            self._memory = replace(SenderMemory.first(memory.history, memory.direction), alone=alone)
-            self._parties.knows_link = True
+        memory = parties[0]
+        self._memory = replace(SenderMemory.first(memory.history, memory.direction), alone=alone)
+        self._parties.knows_link = True
+        if view.streams.traits[0].kind is not Kind.TONE:
+            self._schedule.explore()
         return kept
 
     def _sums_to_sender(self, view: View, least: float = 0.0, most_power: float = np.inf) -> bool:

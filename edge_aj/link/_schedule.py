@@ -7,6 +7,7 @@ _SHORT_WINDOW_BLOCKS = 6
 SETTLING_BLOCKS = 7
 _LEARNING_BLOCKS = 256
 _WATCHING_BLOCKS = 1024
+_EXPLORING_BLOCKS = 64
 _PATIENCE_BLOCKS = 256
 _LONGEST_WAIT_BLOCKS = 4096
 
@@ -16,6 +17,7 @@ class Schedule:
 
     def __init__(self) -> None:
         self.now_block = self._start = self._steady_from = self._checked = 0
+        self._exploring_from = self._exploring_until = 0
         self.blocks = range(0)
         self._window_blocks = _LONG_WINDOW_BLOCKS
         self._overloaded_from = self._overloaded_to = -2 * _PATIENCE_BLOCKS
@@ -62,6 +64,17 @@ class Schedule:
         self._checked = self.now_block if due else self._checked
         return due
 
+    def explore(self) -> None:
+        """The jammer has shown a new frequency, so look at every block until it has long shown none."""
+        if self.now_block > self._exploring_until + _PATIENCE_BLOCKS:
+            self._exploring_from = self.now_block
+        so_far = self.now_block - self._exploring_from
+        self._exploring_until = self.now_block + min(max(so_far, SETTLING_BLOCKS + 1), _EXPLORING_BLOCKS)
+
+    @property
+    def is_exploring(self) -> bool:
+        return self.now_block < self._exploring_until
+
     def restart(self) -> None:
         self._start = self.now_block
 
@@ -69,6 +82,9 @@ class Schedule:
         self, *, learning: bool, sure: bool = False, watching: bool = False, moving: bool = False
     ) -> int:
         """Blocks until the next review."""
+        if self.is_exploring:
+            self._window_blocks = _SHORT_WINDOW_BLOCKS
+            return LOOK_AHEAD_BLOCKS - 1
         age = self.age_blocks
         unbroken = (learning and age < _LEARNING_BLOCKS) or (watching and age < _WATCHING_BLOCKS)
         self._window_blocks = _LONG_WINDOW_BLOCKS if learning or watching else _SHORT_WINDOW_BLOCKS

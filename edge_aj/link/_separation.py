@@ -38,7 +38,7 @@ class Streams:
     Only the first `count` are separated and kept as samples; the other directions hold noise or nothing.
     """
 
-    def __init__(self, branches: Samples) -> None:
+    def __init__(self, branches: Samples, *, keep_all: bool = False) -> None:
         self.samples = branches.shape[1] // SLOT_SAMPLES * SLOT_SAMPLES
         self.branches = x = branches[:, branches.shape[1] - self.samples :]
         self.axis_powers, axes = _principal_axes(x)
@@ -48,7 +48,7 @@ class Streams:
         """Column k is how stream k appears on the branches."""
         powers = self.axis_powers.tolist()
         filled = [power for power in powers if power > _EMPTY * powers[0]]
-        above = sum(power > 2.5 * filled[-1] for power in filled)
+        above = sum(keep_all or power > 2.5 * filled[-1] for power in filled)
         # The faintest direction is the measure of noise, unless it is the only one left for a sender.
         self.count = min(max(above + (above == len(filled) - 1), 2), len(filled), MAX_JAMMERS + 1)
         self.y = weigh(x, self.weights[: self.count])

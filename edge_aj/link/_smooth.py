@@ -3,6 +3,7 @@
 import numpy as np
 
 from edge_aj.link._front import Complex, Real
+from edge_aj.link._traits import BANDS
 
 _LENGTH_COST = 0.02
 _ROUNDS = 4
@@ -25,3 +26,11 @@ def smoothest_taps(directions: Complex, weights: Real, count: int) -> Complex:
         taps = fit @ (directions * np.exp(1j * phases)[:, None])
         phases = np.angle((directions.conj() * (tones @ taps)).sum(axis=1))
     return np.asarray(taps.T)
+
+
+def levelled(taps: Complex, *, floor: float) -> Complex:
+    """Taps that point as these do, with even gain. Bands under `floor` of the greatest gain count little."""
+    responses = np.fft.ifft(taps, 2 * BANDS, norm="forward")[:, 1::2].T
+    gains = np.square(np.abs(responses)).sum(axis=1)
+    sure = gains / (gains + floor * gains.max())
+    return smoothest_taps(responses / np.sqrt(gains)[:, None], sure, taps.shape[1])

@@ -17,6 +17,8 @@ _BINS = 32
 _BELOW_NYQUIST = np.abs(np.fft.fftfreq(_BINS)) < 0.42  # a fractional lag jumps at the band's edge
 _TAPER = np.hanning(_BINS + 2)[1:-1] / np.linalg.norm(np.hanning(_BINS + 2))
 _JAMMER_OVER_SENDER = 15.0
+_NEW = 3.0  # times the past, averaged over all directions
+_LEAST_HOLD = 0.015  # of the sender
 _HOLD_OVER_SENDER = 30.0
 _HOLD_OVER_KNOWN_SENDER = 10.0
 
@@ -33,6 +35,10 @@ def _peak_level(x: Samples, taps: Complex) -> float:
     gains = np.square(np.abs(np.fft.fft(taps.conj(), _BINS))).sum(axis=0)
     levels = np.square(np.abs(spectra)).mean(axis=0) / np.maximum(gains, 0.1 * gains.max())
     return float(levels[_BELOW_NYQUIST].max())
+
+
+def _loaded(matrix: Complex) -> Complex:
+    return np.asarray(matrix + 1e-10 * matrix.trace().real / len(matrix) * np.eye(len(matrix)))
 
 
 @dataclass
@@ -63,7 +69,13 @@ class TapFit:
         """Pass the emitter whose lagged covariance is `alone` just as the taps `first` do; null all else."""
         powers, axes = np.linalg.eigh(alone)
         noise = powers[len(powers) // 4]
-        own = np.maximum(powers - 1.3 * noise, 0) + noise / _HOLD_OVER_KNOWN_SENDER
+        # Left free, the other directions would use their chance likeness to the sender to cancel it.
+        own = (
+            np.maximum(powers - 1.3 * noise, 0)
+            + max(noise, _LEAST_HOLD * powers[-1]) / _HOLD_OVER_KNOWN_SENDER
+        )
+        # What one antenna's taps hold beyond the sender's directions is only that antenna's noise.
+        first = (shaped(axes, strength(powers, 2 * noise)) @ first.ravel()).reshape(first.shape)
         return cls(
             shaped(axes, own / powers[-1]),
             float(powers[-1]) * _HOLD_OVER_KNOWN_SENDER / _HOLD_OVER_SENDER,
@@ -73,15 +85,19 @@ class TapFit:
             keeps_sender=True,
         )
 
-    def add(self, x: Samples, sums: Complex, count: int, *, memory: float) -> None:
+    def add(self, x: Samples, sums: Complex, count: int, *, memory: float) -> bool:
+        """Returns whether the new samples hold much that none before did, as a slow sweep's do."""
+        new = self.keeps_sender and (
+            np.linalg.solve(_loaded(self.sums), sums).trace().real * self.count > _NEW * count * len(sums)
+        )
         self.sums = memory * self.sums + sums
         self.count = int(memory * self.count) + count
         # The sender may have been silent, or quieter, until now.
         if not self.keeps_sender:
             self.level = max(self.level, _peak_level(x, self.first) * count / self.count)
+        return bool(new)
 
     def taps(self) -> Complex:
         hold = _HOLD_OVER_SENDER * self.level * self.hold
-        system = self.sums / self.count + hold
-        system += 1e-10 * system.trace().real / len(system) * np.eye(len(system))
+        system = _loaded(self.sums / self.count + hold)
         return np.asarray(np.linalg.solve(system, hold @ self.first.ravel())).reshape(self.first.shape)

@@ -10,6 +10,7 @@ from edge_aj.kernels._moments import peak_of
 from edge_aj.link import _evidence as evidence
 from edge_aj.link import _leaks as leaks
 from edge_aj.link._copies import is_copy
+from edge_aj.link._distortion import distortion_share
 from edge_aj.link._front import Complex, Front, Window
 from edge_aj.link._separation import LEAST_SAMPLES, Streams
 from edge_aj.link._taps import TapFit
@@ -19,6 +20,7 @@ _FAINTEST = 1e-17  # any less, and a product underflows
 _HALF_BANDS = 6.0  # narrowness
 _HARMLESS_LEAK = (0.002, 0.02)  # in a sender, and in noise
 _SPUR_FLOOR = 0.05  # the noise, as a share of the stream
+_DISTORTED = 0.2
 _CLICKS = 3.0  # kurtosis
 
 
@@ -29,6 +31,8 @@ class View:
     streams: Streams
     fit: TapFit | None = None
     """Behind the front's taps, where they are more than lags."""
+    holds_no_copy: bool = False
+    """Whether the second stream is already known to be more than the loudest again."""
 
     @property
     def loudest_is_a_line(self) -> bool:
@@ -97,20 +101,24 @@ class View:
         return [k for k in weak if evidence.has_structure(self.streams, k) and self.is_independent(k)]
 
     def is_independent(self, weak: int) -> bool:
+        """Whether a stream is another emitter, which collides with the loudest."""
         # Taps can part only a jammer that is well above the sender; short of that they part nothing real.
         if self.fit is not None:
             loudness, heard = self.streams.loudness, self.window.covariance.diagonal().real.max()
             if loudness[0] < 5 * loudness[weak] or heard < 20 * self.residue:
                 return False
-        return not self.window.swamped and evidence.is_independent(self.streams, weak, self._step(weak))
+        if self.window.swamped or not evidence.collides(self.streams, weak) or self.is_rounding(weak):
+            return False
+        if not self.holds_no_copy and is_copy(self.streams, weak):
+            return False
+        # With one weight a channel, `is_copy` has seen any distortion already.
+        flat = self.front.taps.shape[1] == 1
+        return flat or distortion_share(self.window, self.front, self.streams, weak) < _DISTORTED
 
     def is_rounding(self, stream: int) -> bool:
-        return evidence.is_rounding(self.streams, stream, self._step(stream))
-
-    def _step(self, stream: int) -> float:
-        """The converter's step and any dither, through the gain that the taps give this stream's noise."""
-        gain = self.streams.beam_powers[stream] / self._power(stream)
-        return float(self.window.step * np.sqrt(gain * (1 + self.window.dithered / 2)))
+        """Whether a stream is no more than a converter's rounding, which is sub-Gaussian too, and dither."""
+        heard = self._power(stream) * self.streams.on_powers[stream]
+        return bool(heard < self.window.step**2 * (1 + self.window.dithered / 2))
 
     @property
     def is_one_direction(self) -> bool:
@@ -134,7 +142,9 @@ class View:
         if evidence.has_modulus(top) or top.on_power > 2 or top.has_own_prefix(self.streams.traits[-1]):
             return True
         heard = self._covariance.diagonal().real.max()
-        return bool(heard > 6 * self.residue and (self._is_coherent or self.lag_leak))
+        return bool(
+            heard > 6 * self.residue and (self._is_coherent or self.lag_leak or self.front.taps.shape[1] > 1)
+        )
 
     @cached_property
     def _covariance(self) -> Complex:
@@ -147,6 +157,13 @@ class View:
         shared = self._covariance
         sizes = np.sqrt(shared.diagonal().real) + 1e-30
         return bool(np.triu(np.abs(shared) / np.outer(sizes, sizes), 1).max() > 0.3)
+
+    @property
+    def has_one_source(self) -> bool:
+        """Whether most of the power comes from one direction in each band, which receiver noise does not."""
+        mixing = self.streams.mixing[:, : self.streams.count]
+        powers = np.linalg.eigvalsh(mixing @ self.streams.bands @ mixing.conj().T)
+        return bool(powers[:, -1].sum() > 5 * powers[:, -2].sum())
 
     @property
     def hears_something(self) -> bool:
@@ -190,4 +207,5 @@ def look(window: Window, front: Front, fit: TapFit | None = None) -> View | None
         or max(map(peak_of, branches[:, branches.shape[1] % LEAST_SAMPLES :].view(np.float32))) < _FAINTEST
     ):
         return None
-    return View(window, front, Streams(branches), fit)
+    # Branches that add up to the sender do so only with their faintest directions too.
+    return View(window, front, Streams(branches, keep_all=fit is not None and fit.keeps_sender), fit)

@@ -66,6 +66,23 @@ def test_echoes_of_a_jammer_that_fills_part_of_the_band(jammer, modulation):
     assert equalised_loss_db(record.samples, record.sent) < 3
 
 
+SWEEPS = {
+    "slow": {"sweep_samples": 20_000},
+    "very slow": {"sweep_samples": 200_000},
+    "fast": {"sweep_samples": 300, "bandwidth": 0.4},
+    "half the band": {"bandwidth": 0.5},
+    "narrow": {"bandwidth": 0.1},
+}
+
+
+@pytest.mark.parametrize("modulation", ["qpsk", "ofdm"])
+@pytest.mark.parametrize("name", SWEEPS)
+def test_echoes_of_a_sweep(name, modulation):
+    jammer, sender = Jammer(waveform="sweep", **SWEEPS[name]), Sender(modulation=modulation)
+    record = LinkScene(seed=13, sender=sender, jammer=jammer, jsr_db=40, multipath=True).render(50_000)
+    assert equalised_loss_db(record.samples, record.sent) < 3
+
+
 def test_ofdm_whose_symbols_outlast_the_first_window_is_found_under_a_modulated_jammer():
     carriers = np.exp(0.5j * np.pi * np.random.default_rng(14).integers(4, size=(40, 1024)))
     symbols = np.fft.ifft(carriers * (np.abs(np.fft.fftfreq(1024)) < 0.3))
