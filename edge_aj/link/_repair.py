@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from edge_aj.dsp.stage import Samples
 from edge_aj.kernels._array import covariance
 from edge_aj.link import _evidence as evidence
 from edge_aj.link import _leaks as leaks
 from edge_aj.link._echoes import band_correlations, shortest_null
 from edge_aj.link._front import Complex, Front, Real, Window
 from edge_aj.link._lag import Lags
+from edge_aj.link._sharpen import sharpest_taps
 from edge_aj.link._smooth import levelled
 from edge_aj.link._taps import TapFit, tap_count
 from edge_aj.link._tone import matching_taps
@@ -19,6 +21,7 @@ from edge_aj.link._view import View, look
 
 _MOST_CLICK_SAMPLES = 40
 _WORST_IMAGE = 0.2
+_FSK_NARROWNESS = 7.0  # filters could turn it into a tone
 _CORE_RATIOS = (30.0, 1e3, 6e3, 3e4)
 
 
@@ -184,8 +187,29 @@ def _without_echoes(view: View) -> View | None:
             if best is not None and best.spikiness < 0.2 and (best.rivals or not best.lag_leak):
                 break
         if best is not None:
-            return best
+            return best if fit is not None and view.rivals else _sharpened(best, x) or best
     return None
+
+
+def _sharpened(view: View, x: Samples) -> View | None:
+    """With taps that suit the weaker stream too, if that turns out to be a single carrier."""
+    streams, window, fit = view.streams, view.window, view.fit
+    if fit is None or fit.correlations is None or streams.count < 2:
+        return None
+    weak = streams.traits[1]
+    # A narrow sender gains little but the proof that it is there.
+    if weak.repeat_lag or not weak.on.all() or weak.narrowness > (3 if view.rivals else _FSK_NARROWNESS):
+        return None
+    taps = streams.weights[1, :, None] * view.front.taps
+    first = sharpest_taps(x, ~window.damaged & window.x.any(axis=0), taps, real_valued=weak.is_real_valued)
+    if first is None:
+        return None
+    first = first / np.linalg.norm(first)
+    trial = look(window, view.front, TapFit.near(first, x, fit.sums, fit.count, fit.correlations))
+    if trial is None or trial.streams.count < 2:
+        return None
+    sharper = trial.spikiness < min(view.spikiness - 0.03, -0.35)
+    return trial if sharper and trial.lag_leak < 0.05 and trial.rivals else None
 
 
 def _is_smoother(trial: View, view: View) -> bool:

@@ -33,6 +33,7 @@ from edge_aj.link._view import View, look
 MAX_OFFSET_SAMPLES = 1000
 _OVERLOADED = 0.1  # share of samples clipped
 _BEARING_LEARNED = 2e-4
+_SURELY_JAMMED = 60.0  # times the power of the sender alone
 
 
 class Reviewer:
@@ -261,10 +262,14 @@ class Reviewer:
         if view.front.is_flat and not view.lag_leak and self._pilot.plan.front.is_flat:
             return None
         heard = on_power(view.window.x[antenna])
-        if heard < (1.3 if memory.history.kind is Kind.MODULATED else 60) * on_power(memory.alone.x[antenna]):
+        rise = heard / on_power(memory.alone.x[antenna])
+        if rise < (1.3 if memory.history.kind is Kind.MODULATED else _SURELY_JAMMED):
             return None
         kept = keeping(view.window, view.front, memory.alone, antenna)
         if kept is None or not self._sums_to_sender(kept, least=0.4, most_power=heard / 1.25):
+            return None
+        # A sender that moves in frequency rises and falls with its echoes, but is still only one.
+        if rise < _SURELY_JAMMED and view.residue < 0.01 * heard / rise:
             return None
         memory.anchor = np.full(len(self.offsets), np.conj(self._pilot.plan.gain))
         self._schedule.restart()
