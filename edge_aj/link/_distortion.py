@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from edge_aj.kernels._array import covariance
 from edge_aj.link._front import Front, Window
 from edge_aj.link._separation import Streams
 from edge_aj.link._traits import on_power, power_of
@@ -21,11 +20,13 @@ def distortion_share(window: Window, front: Front, streams: Streams, weak: int) 
     for term in (powers * x, mirrored, mirrored * powers, squares**2 * x):
         term -= x * (term * x.conj()).sum(axis=1, keepdims=True) / energies
         rows.append(front.filtered(term, window)[:, -streams.samples :])
-    products = covariance(np.concatenate(rows)[:, -_MOST_SAMPLES:])
+    stacked = np.concatenate(rows)[:, -_MOST_SAMPLES:].astype(np.complex128)
+    products = stacked @ stacked.conj().T / stacked.shape[1]
     # Each term holds the weak stream too, up to 25 times. That is all that is left of one beside a steady
     # envelope, or of several that cancel each other, so such terms must not count.
     gains = np.tile(np.square(np.abs(front.taps)).sum(axis=1), len(rows) - 1)
     least = _OVER_WEAK * gains * streams.loudness[weak] / streams.loudness[0] + 1e-30
     shared = products[1:, 0] * (products.diagonal()[1:].real > least)
     inner = products[1:, 1:] + np.diag(np.where(shared == 0, 1e9, least / 4))
-    return float(np.vdot(shared, np.linalg.solve(inner, shared)).real / products[0, 0].real)
+    explained = np.vdot(shared, np.linalg.solve(inner, shared)).real / products[0, 0].real
+    return float(explained - np.count_nonzero(shared) / stacked.shape[1])

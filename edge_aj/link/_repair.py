@@ -45,6 +45,8 @@ def repair(view: View) -> View:
 
 
 def _without_stale_taps(view: View) -> View | None:
+    if view.taps_hide_all:
+        return look(view.window, view.front.flattened())
     if view.front.taps.shape[1] == 1 or view.lag_leak < 0.1 or view.streams.traits[0].kind is Kind.TONE:
         return None
     plain = look(view.window, view.front.flattened())
@@ -180,9 +182,9 @@ def _without_echoes(view: View) -> View | None:
         for core_ratio in _CORE_RATIOS:
             first = shortest_null(correlations, lags, core_ratio=core_ratio, level=not at_edge)
             trial = look(window, front, TapFit.near(first, x, sums, count, correlations))
-            if trial is not None and (
-                _is_better(trial, best or view) or (best and _is_smoother(trial, best))
-            ):
+            if trial is None or trial.taps_hide_all:
+                continue
+            if _is_better(trial, best or view) or (best and _is_smoother(trial, best)):
                 best = trial
             if best is not None and best.spikiness < 0.2 and (best.rivals or not best.lag_leak):
                 break

@@ -7,6 +7,7 @@ import numpy as np
 from edge_aj.dsp.alignment import find_offsets
 from edge_aj.dsp.status import Tally
 from edge_aj.kernels._array import combine
+from edge_aj.kernels._moments import run_means
 from edge_aj.kernels._tracker import (
     JAMMER_GONE,
     REACH_SAMPLES,
@@ -27,7 +28,7 @@ from edge_aj.link._parties import Named, Parties
 from edge_aj.link._pilot import Pilot
 from edge_aj.link._repair import keeping, repair, with_lags
 from edge_aj.link._schedule import Schedule
-from edge_aj.link._traits import Kind, on_power
+from edge_aj.link._traits import Kind, on_power, power_of
 from edge_aj.link._view import View, look
 
 MAX_OFFSET_SAMPLES = 1000
@@ -268,8 +269,12 @@ class Reviewer:
         kept = keeping(view.window, view.front, memory.alone, antenna)
         if kept is None or not self._sums_to_sender(kept, least=0.4, most_power=heard / 1.25):
             return None
-        # A sender that moves in frequency rises and falls with its echoes, but is still only one.
-        if rise < _SURELY_JAMMED and view.residue < 0.01 * heard / rise:
+        # Otherwise a louder sender is taking its turn, or this one has moved to where its echoes add up.
+        if (
+            not 0.4
+            < _share_at_loudest(kept, antenna, heard / rise)
+            < (2.5 if rise < _SURELY_JAMMED else np.inf)
+        ):
             return None
         memory.anchor = np.full(len(self.offsets), np.conj(self._pilot.plan.gain))
         self._schedule.restart()
@@ -313,3 +318,11 @@ class Reviewer:
         self._pilot.add_branches(view, self._memory)
         self._tally.withdraw("lone")
         return self._pilot.taps_are_learning
+
+
+def _share_at_loudest(kept: View, antenna: int, power_alone: float) -> float:
+    """The output's power while the antenna hears most, over that of the sender alone."""
+    heard = kept.front.flattened().branches(kept.window)[antenna]
+    output = kept.streams.branches.sum(axis=0)
+    heard_levels, levels = (run_means(power_of(y[-len(output) :]), 128) for y in (heard, output))
+    return float(np.median(levels[heard_levels > 0.6 * heard_levels.max()]) / power_alone)

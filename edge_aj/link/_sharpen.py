@@ -23,7 +23,7 @@ def _square_line(y: Signal) -> Signal:
     """The strongest line in the square of `y`: twice the carrier, if `y` is real-valued."""
     size = 4 * 1024 * -(-len(y) // 1024)
     cycles = power_of(fft(y * y, size)).argmax() / size
-    return np.exp(2j * np.pi * cycles * np.arange(len(y))).astype(np.complex64)
+    return np.asarray(np.exp(2j * np.pi * cycles * np.arange(len(y))), np.complex64)
 
 
 def sharpest_taps(x: Samples, counted: Mask, taps: Complex, *, real_valued: bool) -> Complex | None:

@@ -76,6 +76,12 @@ class View:
         return leak
 
     @property
+    def taps_hide_all(self) -> bool:
+        """As taps fitted to two emitters at once do, each on its own branch."""
+        heard = self.window.covariance.trace().real
+        return self.fit is not None and bool(self.streams.axis_powers[0] < 1e-3 * heard)
+
+    @property
     def spikiness(self) -> float:
         """The second stream's kurtosis, which a sweep's jumps and a symbol's edges raise."""
         return self.streams.traits[1].kurtosis if self.streams.count > 1 else 0.0

@@ -83,3 +83,15 @@ def test_clicks_do_not_pass_for_an_offset_between_the_channels():
     x = heard(np.zeros(SAMPLES))
     x[0, 1500], x[1, 1800] = 30, 30
     assert link.cancel(x).status.offsets_samples == (0, 0)
+
+
+@pytest.mark.parametrize(("seed", "gain"), [(0, 2), (1, 2), (2, 4), (3, 20)])
+def test_senders_that_take_turns_through_echoes_are_all_passed(seed, gain):
+    first, second = (
+        LinkScene(seed=2 * seed + k, jammer=None, multipath=True, snr_db=snr_db).render(SAMPLES)
+        for k, snr_db in enumerate((30, 30 + 20 * np.log10(gain)))
+    )
+    x = np.where(TIME < 12_500, first.samples, gain * second.samples)
+    turn = TIME > 16_000
+    worse = min(scores.equalised_sinr_db(channel, second.sent, where=turn) for channel in x)
+    assert scores.equalised_sinr_db(link.cancel(x).samples, second.sent, where=turn) > worse - 0.3
