@@ -194,6 +194,32 @@ def behind_a_rough_oscillator(seed: int) -> tuple[np.ndarray, LinkRecord]:
     return x, record
 
 
+def through_echoes(seed: int) -> tuple[np.ndarray, LinkRecord]:
+    """A link, a generator's loop or a sweep, through a lag or echoes and often a compressing amplifier."""
+    pick, rng = random.Random(seed).choice, np.random.default_rng(seed)
+    sweep = Jammer(waveform="sweep", sweep_samples=pick((256, 1000, 20_000)), bandwidth=pick((0.8, 0.2)))
+    shaped = Sender(modulation=pick(SINGLE_CARRIER[:4]), samples_per_symbol=pick((1, 2, 4, 8)))
+    sender = pick((shaped, shaped, Sender(modulation=pick(("fsk", "ofdm", "lora")))))
+    sent = LinkScene(seed=seed, sender=sender, jammer=None).render(SAMPLES).sent
+    record = LinkScene(
+        seed=seed,
+        sender=Sender(recording=pick((sent, sent, sent[500:1300], sweep.open(rng).read(SAMPLES)))),
+        jammer=None,
+        snr_db=pick((15, 30, 45, 60)),
+        dc_db=pick((None, -25)),
+        iq_image_db=pick((None, -30)),
+        **pick(({"multipath": True}, {"lag_samples": pick((0.5, -1.3, 2))})),
+    ).render(SAMPLES)
+    drive = pick((0.01, 4))
+    return (np.tanh(drive * record.samples.view(np.float32)) / drive).view(np.complex64), record
+
+
+def equalised_harm_db(x: np.ndarray, record: LinkRecord) -> float:
+    """Against the worse antenna."""
+    worse = min(scores.equalised_sinr_db(channel, record.sent) for channel in x)
+    return worse - scores.equalised_sinr_db(link.cancel(x).samples, record.sent)
+
+
 def harm_db(x: np.ndarray, record: LinkRecord) -> float:
     """Against the worse antenna."""
     worse = min(scores.sinr_db(channel, record.sent) for channel in x)
@@ -208,6 +234,8 @@ def rough(seeds, runs):
         cases = map(receive, itertools.islice(seeds, 300 * runs))
         harms_db = (harm_db(x, r) for x, r in cases if r.sender_on[scores.SETTLE_SAMPLES :].any())
         row(f"No jammer, packets, {name}, against the worse antenna", harms_db, 0.3)
+    harms_db = (equalised_harm_db(*through_echoes(seed)) for seed in itertools.islice(seeds, 150 * runs))
+    row("No jammer, lag or echoes, compression, against the worse antenna", harms_db, 0.3)
 
 
 def awkward(seeds, runs):
@@ -217,6 +245,10 @@ def awkward(seeds, runs):
         ("noise in 30% of the band", Jammer(bandwidth=0.3)),
         ("sweep over half the band", Jammer(waveform="sweep", bandwidth=0.5)),
         ("sweep of 20,000 samples", Jammer(waveform="sweep", sweep_samples=20_000)),
+        ("sweep of 200,000 samples", Jammer(waveform="sweep", sweep_samples=200_000)),
+        ("sweep of 256 samples", Jammer(waveform="sweep", sweep_samples=256, bandwidth=0.8)),
+        ("QPSK jammer in a third of the band", Jammer(waveform="qpsk", samples_per_symbol=4)),
+        ("FSK jammer", Jammer(waveform="fsk")),
     ):
         cases = scenes(seeds, 4 * runs, (*SINGLE_CARRIER, "ofdm"), [jammer], [40], multipath=True)
         records = (scene.render(SAMPLES) for scene in cases)

@@ -27,7 +27,7 @@ def has_structure(streams: Streams, weak: int) -> bool:
         return False
     if traits.repeat_lag and traits.is_periodic and loud.kind is Kind.SWEEP:
         return _has_own_spectrum(streams, weak)  # a sweep leaves errors that repeat with it
-    long_repeat = loud.narrowness < min(traits.repeat_lag / 4, LINE_NARROWNESS / 2)
+    long_repeat = loud.narrowness < min(traits.repeat_lag / 4, LINE_NARROWNESS)
     if long_repeat and abs(loud.autocorrelation[traits.repeat_lag]) > _LOOPED:
         return False  # and so does a signal generator's loop
     if streams.traits[0].kind is Kind.TONE and spills(streams, weak).mean() > 0.4:

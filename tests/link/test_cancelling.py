@@ -57,8 +57,8 @@ def test_lag_and_echoes(modulation, settings):
 @pytest.mark.parametrize("modulation", ["qpsk", "fsk", "ofdm"])
 @pytest.mark.parametrize(
     "jammer",
-    [Jammer(waveform="tone"), Jammer(waveform="modulated", samples_per_symbol=4)],
-    ids=["tone", "modulated"],
+    [Jammer(waveform="tone"), Jammer(waveform="modulated", samples_per_symbol=4), Jammer(bandwidth=0.3)],
+    ids=["tone", "modulated", "noise"],
 )
 def test_echoes_of_a_jammer_that_fills_part_of_the_band(jammer, modulation):
     scene = LinkScene(seed=13, sender=Sender(modulation=modulation), jammer=jammer, jsr_db=40, multipath=True)

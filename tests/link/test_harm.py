@@ -3,7 +3,13 @@
 import numpy as np
 import pytest
 
-from bench.link_figures import behind_a_rough_converter, behind_a_rough_oscillator, harm_db
+from bench.link_figures import (
+    behind_a_rough_converter,
+    behind_a_rough_oscillator,
+    equalised_harm_db,
+    harm_db,
+    through_echoes,
+)
 from edge_aj import link
 from edge_aj.sim import link_scores as scores
 from edge_aj.sim.link import LinkScene
@@ -48,6 +54,11 @@ def test_a_chance_pattern_in_noise_or_spurs_does_not_keep_the_sender_out(seed):
 @pytest.mark.parametrize("seed", [138, 155, 73155, 73389, 75032, 75568, 76344, 78148, 78182, 870220, 970157])
 def test_nor_are_dc_images_and_rounding(seed):
     assert harm_db(*behind_a_rough_converter(seed)) < 0.3
+
+
+@pytest.mark.parametrize("seed", [9, 12, 22, 58, 103, 126, 132, 154, 247, 292])
+def test_nor_are_distortion_and_a_generators_loop_through_echoes(seed):
+    assert equalised_harm_db(*through_echoes(seed)) < 0.3
 
 
 CARRIERS = {
