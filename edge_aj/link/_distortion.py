@@ -7,7 +7,7 @@ from edge_aj.link._separation import Streams
 from edge_aj.link._traits import on_power, power_of
 
 _MOST_SAMPLES = 4096
-_OVER_WEAK = 200.0
+_OVER_WEAK = 200.0  # times the weak stream's power
 
 
 def distortion_share(window: Window, front: Front, streams: Streams, weak: int) -> float:

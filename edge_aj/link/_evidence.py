@@ -103,13 +103,13 @@ def is_plainly_a_link(streams: Streams, weak: int) -> bool:
     # What filters leave of OFDM comes back with each symbol, which is a little longer than its own repeat.
     if not lag or abs(quiet.bare.kurtosis) > 0.5 or loud.repeat_lag < lag < 1.3 * loud.repeat_lag:
         return False
-    # The two ends of a pulse-shaping filter leave skirts that are faintly alike.
-    if loud.sub_gaussian and 2.5 < loud.narrowness < 9 and loud.kind is Kind.MODULATED:
-        return quiet.has_prefix(lag)
     # What filters leave of a preamble repeats as that does.
     if loud.kind is not Kind.TONE and abs(loud.autocorrelation[lag]) > abs(quiet.autocorrelation[lag]):
         faint = abs(quiet.autocorrelation[lag]) < 0.09 and quiet.narrowness < 1.3
         return lag == loud.repeat_lag or (quiet.has_prefix(lag) and not faint)
+    # The two ends of a pulse-shaping filter leave skirts that are faintly alike.
+    if loud.sub_gaussian and 2.5 < loud.narrowness < 9 and loud.kind is Kind.MODULATED:
+        return quiet.has_prefix(lag)
     return not quiet.merely_repeats(loud)
 
 

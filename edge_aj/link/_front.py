@@ -106,6 +106,11 @@ class Window:
         )
 
     @property
+    def heard(self) -> Mask:
+        """The instants that are neither damaged nor silent."""
+        return np.asarray(~self.damaged & self.x.any(axis=0))
+
+    @property
     def least_coherence(self) -> float:
         """The share of channel 0 that the channel least like it explains."""
         rows = self.covariance.tolist()

@@ -15,13 +15,15 @@ from edge_aj.link._tone import without_tone
 from edge_aj.link._traits import Kind, Traits, on_power, power_of
 from edge_aj.link._view import View, look
 
+_MOST_OVER_NULL = 10.0  # times the power that a plain null leaves
+
 Remover = Callable[[Window], Samples | None]
 
 
 def around_narrow_jammer(view: View) -> tuple[View, Window] | None:
-    """The view whose branches add up to what is under a tone or a sweep, and a window of that alone.
+    """The view whose branches add up to what is under a tone, a sweep or a loop, and a window of that alone.
 
-    None if the loudest stream is neither, or if one weight per antenna does as well.
+    None if the loudest stream is none of these, or if one weight per antenna does as well.
     """
     found = None
     for remove in _removers(view):
@@ -35,6 +37,9 @@ def around_narrow_jammer(view: View) -> tuple[View, Window] | None:
             continue
         heard = look(alone, Front.plain(len(rest)))
         if heard is None or heard.loudest_is_spurs or not heard.has_one_source:
+            continue
+        # A period that is no whole number of samples can leave some of it, which the taps would keep.
+        if remove is without_repeats and on_power(rest[0]) > _MOST_OVER_NULL * view.residue:
             continue
         if (kept := _keeping(view, alone, level=remove is without_repeats)) is not None:
             if remove is without_sweep and _has_a_modulus_of_its_own(kept, alone):

@@ -16,7 +16,7 @@ _REACH = 6  # of the filter for such a period
 
 def without_repeats(window: Window) -> Samples | None:
     """The window less itself one period earlier, and zero where that is unsound. None if nothing repeats."""
-    sound = ~window.damaged & window.x.any(axis=0)
+    sound = window.heard
     x, heard = window.x * sound, np.count_nonzero(sound)
     lags = np.arange(_SHORTEST_PERIOD, heard // 2)
     if not len(lags):

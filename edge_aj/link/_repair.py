@@ -172,7 +172,7 @@ def _without_echoes(view: View) -> View | None:
         return None
     lags = np.zeros(len(window.x)) if front.lags is None else front.lags
     x, at_edge = front.corrected(window.x), leaks.edge_leak(view.streams.traits[1]) > 0
-    tries = [(band_correlations(x, ~window.damaged & window.x.any(axis=0), tap_count(len(x))), *fresh)]
+    tries = [(band_correlations(x, window.heard, tap_count(len(x))), *fresh)]
     # A sweep shows only part of its band in one window, so earlier windows are tried along with it.
     if fit is not None and fit.correlations is not None:
         tries.insert(0, (tries[0][0] + fit.correlations, fresh[0] + fit.sums, fresh[1] + fit.count))
@@ -203,7 +203,7 @@ def _sharpened(view: View, x: Samples) -> View | None:
     if weak.repeat_lag or not weak.on.all() or weak.narrowness > (3 if view.rivals else _FSK_NARROWNESS):
         return None
     taps = streams.weights[1, :, None] * view.front.taps
-    first = sharpest_taps(x, ~window.damaged & window.x.any(axis=0), taps, real_valued=weak.is_real_valued)
+    first = sharpest_taps(x, window.heard, taps, real_valued=weak.is_real_valued)
     if first is None:
         return None
     first = first / np.linalg.norm(first)

@@ -15,7 +15,7 @@ from edge_aj.link._traits import Signal, power_of
 
 _ROUNDS = 30
 _MOST_SAMPLES = 6144
-_CHANCE = 2.6
+_CHANCE = 2.6  # in kurtosis, per square root of the taps per sample
 _SETTLED = 5e-4  # in kurtosis
 
 

@@ -48,8 +48,7 @@ def without_sweep(window: Window) -> Samples | None:
     left = (powers * kept).sum(axis=1)
     around = sliding_window_view(np.pad(left, _AROUND_FRAMES, "reflect"), 2 * _AROUND_FRAMES + 1)
     kept[left > _SPLATTER * np.median(around, axis=1)] = False
-    unsound = window.damaged | ~window.x.any(axis=0)
-    kept[sliding_window_view(unsound, _FRAME_SAMPLES)[::_HOP_SAMPLES].any(axis=1)] = False
+    kept[sliding_window_view(~window.heard, _FRAME_SAMPLES)[::_HOP_SAMPLES].any(axis=1)] = False
 
     image = kept & (_bins_apart(-_BINS, peaks) <= reach)
     if image.any() and powers[image].mean() > _IMAGE * powers[kept].mean():

@@ -27,7 +27,7 @@ def _glide(line: Complex) -> Real:
 def without_tone(window: Window) -> Samples:
     """The window less its strongest line and that line's IQ image, with zeros where it is damaged."""
     x, size = window.x, window.samples
-    sound, time = ~window.damaged & x.any(axis=0), np.arange(x.shape[1])
+    sound, time = window.heard, np.arange(x.shape[1])
     powers = power_of(fft(x[:, :size]))
     turns = 2 * np.pi * powers.sum(axis=0).argmax() / size * time
     turns += _glide(x[powers.max(axis=1).argmax()] * sound * np.exp(-1j * turns))

@@ -20,7 +20,7 @@ _FAINTEST = 1e-17  # any less, and a product underflows
 _HALF_BANDS = 6.0  # narrowness
 _HARMLESS_LEAK = (0.002, 0.02)  # in a sender, and in noise
 _SPUR_FLOOR = 0.05  # the noise, as a share of the stream
-_DISTORTED = 0.1
+_DISTORTED = 0.1  # of a stream's power
 _CLICKS = 3.0  # kurtosis
 
 
