@@ -171,7 +171,7 @@ def _without_echoes(view: View) -> View | None:
     if not view.lag_leak or not (fresh := _sums_for_taps(window, front)):
         return None
     lags = np.zeros(len(window.x)) if front.lags is None else front.lags
-    x, at_edge = front.corrected(window.x), leaks.edge_leak(view.streams.traits[1]) > 0
+    x = front.corrected(window.x)
     tries = [(band_correlations(x, window.heard, tap_count(len(x))), *fresh)]
     # A sweep shows only part of its band in one window, so earlier windows are tried along with it.
     if fit is not None and fit.correlations is not None:
@@ -180,7 +180,7 @@ def _without_echoes(view: View) -> View | None:
         best = None
         # A jammer's skirts are hard to tell from the sender, so they are let in only while it still shows.
         for core_ratio in _CORE_RATIOS:
-            first = shortest_null(correlations, lags, core_ratio=core_ratio, level=not at_edge)
+            first = shortest_null(correlations, lags, core_ratio=core_ratio)
             trial = look(window, front, TapFit.near(first, x, sums, count, correlations))
             if trial is None or trial.taps_hide_all:
                 continue
