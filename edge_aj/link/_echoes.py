@@ -62,10 +62,10 @@ def _left(correlations: Complex, taps: Complex) -> Real:
     return np.asarray(np.tensordot(correlations, products[:, :, lags], 3).real / (gains + 1e-3 * gains.max()))
 
 
-def shortest_null(correlations: Complex, lags: Real, *, core_ratio: float) -> Complex:
+def shortest_null(correlations: Complex, lags: Real, *, core_ratio: float, level: bool) -> Complex:
     """Taps of unit norm for channels that are late by about `lags`.
 
-    Bands within `core_ratio` of the strongest are taken for the jammer's.
+    Bands within `core_ratio` of the strongest are taken for the jammer's. `level` evens out the taps' gain.
     """
     channels, count = correlations.shape[1], correlations.shape[3] // 2 + 1
     powers = np.linalg.eigvalsh(correlations[..., count - 1])
@@ -82,7 +82,7 @@ def shortest_null(correlations: Complex, lags: Real, *, core_ratio: float) -> Co
         values, axes = np.linalg.eigh(_lagged(np.tensordot(weights, correlations, 1)))
         jammer = shaped(axes, np.maximum(values - _STRONG, 0))
         # Inverse iteration, for the least cost at a fixed gain. Gain counts most where it has been low.
-        worth = (jammed + 0.03) / (gains + 0.3 * gains.mean())
+        worth = (jammed + 0.03) / (gains + 0.3 * gains.mean() if level else 1)
         gain = np.eye(channels)[:, :, None] * (worth @ tones / worth.sum())
         step = np.linalg.solve(jammer + np.diag(_LENGTH_COST * lengths.ravel()), _lagged(gain))
         for _ in range(6):
@@ -91,7 +91,7 @@ def shortest_null(correlations: Complex, lags: Real, *, core_ratio: float) -> Co
         taps /= np.linalg.norm(taps)
         left = np.maximum(_left(correlations, taps), 1e-11 * heard.max())
         jammed = core | ((left < _NULLED * heard) & (heard > _OVER_SENDER * left[jammed].max()))
-    return _evened(taps, jammer)
+    return _evened(taps, jammer) if level else taps
 
 
 def _evened(taps: Complex, jammer: Complex) -> Complex:

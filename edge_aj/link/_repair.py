@@ -21,6 +21,7 @@ from edge_aj.link._view import View, look
 
 _MOST_CLICK_SAMPLES = 40
 _WORST_IMAGE = 0.2
+_RULED = 3e-3  # of the strongest band
 _FSK_NARROWNESS = 7.0  # filters could turn it into a tone
 _CORE_RATIOS = (30.0, 1e3, 6e3, 3e4)
 
@@ -168,10 +169,13 @@ def _sums_for_taps(window: Window, front: Front) -> tuple[Complex, int] | None:
 
 def _without_echoes(view: View) -> View | None:
     front, window, fit = view.front, view.window, view.fit
+    if fit is not None and fit.suits_sender and view.lag_leak < 0.1:
+        return None
     if not view.lag_leak or not (fresh := _sums_for_taps(window, front)):
         return None
     lags = np.zeros(len(window.x)) if front.lags is None else front.lags
-    x = front.corrected(window.x)
+    # At a fractional lag, the taps must fall away towards the band's edge.
+    x, at_edge = front.corrected(window.x), leaks.edge_leak(view.streams.traits[1]) > 0
     tries = [(band_correlations(x, window.heard, tap_count(len(x))), *fresh)]
     # A sweep shows only part of its band in one window, so earlier windows are tried along with it.
     if fit is not None and fit.correlations is not None:
@@ -180,7 +184,7 @@ def _without_echoes(view: View) -> View | None:
         best = None
         # A jammer's skirts are hard to tell from the sender, so they are let in only while it still shows.
         for core_ratio in _CORE_RATIOS:
-            first = shortest_null(correlations, lags, core_ratio=core_ratio)
+            first = shortest_null(correlations, lags, core_ratio=core_ratio, level=not at_edge)
             trial = look(window, front, TapFit.near(first, x, sums, count, correlations))
             if trial is None or trial.taps_hide_all:
                 continue
@@ -189,29 +193,33 @@ def _without_echoes(view: View) -> View | None:
             if best is not None and best.spikiness < 0.2 and (best.rivals or not best.lag_leak):
                 break
         if best is not None:
-            return best if fit is not None and view.rivals else _sharpened(best, x) or best
+            return best if fit is not None and view.rivals else _refined(best, x, lags, at_edge) or best
     return None
 
 
-def _sharpened(view: View, x: Samples) -> View | None:
-    """With taps that suit the weaker stream too, if that turns out to be a single carrier."""
-    streams, window, fit = view.streams, view.window, view.fit
+def _refined(view: View, x: Samples, lags: Real, at_edge: bool) -> View | None:
+    """With taps that suit the weaker stream too, where a null alone would lose part of its band."""
+    streams, fit = view.streams, view.fit
     if fit is None or fit.correlations is None or streams.count < 2:
         return None
-    weak = streams.traits[1]
+    weak, levels = streams.traits[1], fit.correlations[:, 0, 0, fit.correlations.shape[3] // 2].real
+    if view.rivals and not at_edge and np.quantile(levels, 0.05) > _RULED * levels.max():
+        return None  # the jammer leaves no band free
+    first, most_kurtosis = None, min(view.spikiness - 0.03, -0.35)
+    if weak.repeat_lag and at_edge:  # OFDM leaves the very edge free, but needs its outer carriers
+        first = shortest_null(fit.correlations, lags, core_ratio=_CORE_RATIOS[0], level=True)
+        most_kurtosis = 0.3
     # A narrow sender gains little but the proof that it is there.
-    if weak.repeat_lag or not weak.on.all() or weak.narrowness > (3 if view.rivals else _FSK_NARROWNESS):
-        return None
-    taps = streams.weights[1, :, None] * view.front.taps
-    first = sharpest_taps(x, window.heard, taps, real_valued=weak.is_real_valued)
+    elif not weak.repeat_lag and weak.on.all() and weak.narrowness < (3 if view.rivals else _FSK_NARROWNESS):
+        taps = streams.weights[1, :, None] * view.front.taps
+        first = sharpest_taps(x, view.window.heard, taps, real_valued=weak.is_real_valued)
     if first is None:
         return None
-    first = first / np.linalg.norm(first)
-    trial = look(window, view.front, TapFit.near(first, x, fit.sums, fit.count, fit.correlations))
-    if trial is None or trial.streams.count < 2:
+    refit = TapFit.near(first / np.linalg.norm(first), x, fit.sums, fit.count, fit.correlations)
+    trial = look(view.window, view.front, replace(refit, suits_sender=True))
+    if trial is None or trial.spikiness >= most_kurtosis or trial.lag_leak > 0.05 or not trial.rivals:
         return None
-    sharper = trial.spikiness < min(view.spikiness - 0.03, -0.35)
-    return trial if sharper and trial.lag_leak < 0.05 and trial.rivals else None
+    return trial
 
 
 def _is_smoother(trial: View, view: View) -> bool:

@@ -53,6 +53,8 @@ class TapFit:
     count: int
     keeps_sender: bool = False
     """Whether the branches are known to add up to the sender."""
+    suits_sender: bool = False
+    """Whether `first` was chosen for the sender too, at the price of a slight leak."""
     correlations: Complex | None = None
     """What `first` was found from."""
 

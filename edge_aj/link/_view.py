@@ -117,9 +117,11 @@ class View:
             return False
         if not self.holds_no_copy and is_copy(self.streams, weak):
             return False
-        # With one weight a channel, `is_copy` has seen any distortion already.
-        flat = self.front.taps.shape[1] == 1
-        return flat or distortion_share(self.window, self.front, self.streams, weak) < _DISTORTED
+        # With one weight a channel, `is_copy` has seen any distortion already. That of noise is spiky.
+        loud, quiet = self.streams.traits[0], self.streams.traits[weak]
+        if self.front.taps.shape[1] == 1 or (loud.kurtosis > -0.1 and quiet.kurtosis < 0.15):
+            return True
+        return distortion_share(self.window, self.front, self.streams, weak) < _DISTORTED
 
     def is_rounding(self, stream: int) -> bool:
         """Whether a stream is no more than a converter's rounding, which is sub-Gaussian too, and dither."""
