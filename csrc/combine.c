@@ -3,6 +3,7 @@
 #include "vector.h"
 
 enum { UNROLL = VECTOR_REGISTERS / 4 }; /* the sums fill half of the registers */
+enum { CACHE_WAYS = 8, GROUP = 6, TILE = 1024 };
 
 ALWAYS_INLINE vfloat splat_pair(const float *pair)
 {
@@ -67,12 +68,34 @@ ALWAYS_INLINE void combine_range(const float *const *rows, size_t channels, cons
                         n + COMPLEX_LANES <= stop ? n : stop - COMPLEX_LANES, 1, out);
 }
 
+/* Rows a power of two apart share cache sets, so many are summed a few at a time, with the sum so far as a row. */
+static void combine_in_groups(const float *const *rows, size_t channels, const aj_tap *weights,
+                              float complex offset, size_t first, size_t stop, float *out)
+{
+    _Alignas(64) float sums[2][2 * TILE];
+    for (size_t n = first; n < stop; n += TILE) {
+        size_t samples = stop - n < TILE ? stop - n : TILE;
+        for (size_t c = 0, turn = 0; c < channels; c += GROUP, turn ^= 1) {
+            const float *some[GROUP + 1];
+            aj_tap gains[GROUP + 1];
+            size_t count = 0;
+            for (; count < GROUP && c + count < channels; count++)
+                some[count] = rows[c + count] + 2 * n, gains[count] = weights[c + count];
+            some[count] = sums[turn ^ 1], gains[count] = aj_make_tap(1, 0);
+            float *to = c + GROUP < channels ? sums[turn] : out + 2 * n;
+            combine_range(some, count + (c > 0), gains, 1, c ? 0 : offset, 0, samples, to);
+        }
+    }
+}
+
 static void combine_any(const float *const *rows, size_t channels, const aj_tap *weights, size_t taps,
                         float complex offset, size_t first, size_t stop, float *out)
 {
     /* Eq. 4 itself gets its own copy, with the weights held in registers. */
     if (channels == 2 && taps == 1)
         combine_range(rows, 2, weights, 1, offset, first, stop, out);
+    else if (taps == 1 && channels > CACHE_WAYS && VECTOR_BYTES < 64) /* wider vectors take whole cache lines */
+        combine_in_groups(rows, channels, weights, offset, first, stop, out);
     else if (taps == 1)
         combine_range(rows, channels, weights, 1, offset, first, stop, out);
     else
