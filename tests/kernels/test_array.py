@@ -85,11 +85,11 @@ def test_segment_covariances_match_numpy(binding, length):
     np.testing.assert_allclose(binding("_array").segment_covariances(x, length), expected, atol=2e-6)
 
 
-@pytest.mark.parametrize("shape", [(1,), (2,), (3,), (16,), (2, 1), (2, 21), (5, 4)])
+@pytest.mark.parametrize("shape", [(1,), (2,), (3,), (13,), (16,), (2, 1), (2, 21), (5, 4)])
 def test_combine_matches_numpy(binding, shape):
     rng = np.random.default_rng(3)
     w = noise(rng, *shape)
-    for samples in (1, 7, 9, 33, 1023):
+    for samples in (1, 7, 9, 33, 1023, 2051):
         x = noise(rng, shape[0], samples)
         for weights in (w, w.astype(np.complex128), w.tolist(), np.asfortranarray(w)):
             y = binding("_array").combine(x, weights)
