@@ -20,8 +20,7 @@ CONFIGURATION = Path(__file__).parents[2] / "docs" / "gnss-sdr.conf"
 SETTINGS = {"seed": 11, "satellites": 8, "cn0_db_hz": 45, "jammer": "noise", "jsr_db": 70}
 SCENE = GnssScene(array=AntennaArray.ring(8), **SETTINGS)
 SKY = SCENE.sky
-DURATION_S = 6
-ATTEMPTS = 3
+DURATION_S = 3
 TRACKING_RECORD = np.dtype(
     {"names": ["doppler_hz", "cn0_db_hz"], "formats": ["<f4", "<f4"], "offsets": [40, 72], "itemsize": 96}
 )
@@ -56,17 +55,8 @@ def tracked(folder, channels, *options, **changes):
     return held
 
 
-def tracked_at_best(folder, *arguments, **changes):
-    """On the very same samples, the timing of its threads now and then has it acquire a satellite late."""
-    for attempt in range(ATTEMPTS):
-        (folder / str(attempt)).mkdir()
-        if len(held := tracked(folder / str(attempt), *arguments, **changes)) == len(SKY):
-            break
-    return held
-
-
 def test_one_antenna_is_tracked_with_no_jammer(tmp_path):
-    assert len(tracked_at_best(tmp_path, 1, "--no-excision", jammer="none")) == len(SKY)
+    assert len(tracked(tmp_path, 1, "--no-excision", jammer="none")) == len(SKY)
 
 
 def test_one_antenna_is_lost_to_the_jammer(tmp_path):
@@ -74,7 +64,7 @@ def test_one_antenna_is_lost_to_the_jammer(tmp_path):
 
 
 def test_the_protected_array_is_tracked(tmp_path):
-    held = tracked_at_best(tmp_path, 8)
+    held = tracked(tmp_path, 8)
     # A satellite in the jammer's direction shares its null; the others must be held at the C/N0 we score.
     scored = cn0_db_hz(protect(SCENE.render(200_000)).samples, SCENE)
     expected = {one.prn: level for one, level in zip(SKY, scored, strict=True) if level > 38}
