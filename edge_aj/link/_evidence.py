@@ -30,11 +30,11 @@ def has_structure(streams: Streams, weak: int) -> bool:
     long_repeat = loud.narrowness < min(traits.repeat_lag / 4, LINE_NARROWNESS)
     if long_repeat and abs(loud.autocorrelation[traits.repeat_lag]) > _LOOPED:
         return False  # and so does a signal generator's loop
-    if streams.traits[0].kind is Kind.TONE and spills(streams, weak).mean() > 0.4:
+    if loud.kind is Kind.TONE and spills(streams, weak).mean() > 0.4:
         return True
     return (
         traits.kind is not Kind.NOISE
-        or (traits.bare.is_real_valued and not streams.traits[0].is_real_valued)
+        or (traits.bare.is_real_valued and not loud.is_real_valued)
         or comes_and_goes(streams, weak)
         or _has_own_spectrum(streams, weak)
         or _has_own_clock(streams, weak)

@@ -29,10 +29,9 @@ def around_narrow_jammer(view: View) -> tuple[View, Window] | None:
     for remove in _removers(view):
         if (rest := remove(view.window)) is None:
             continue
-        alone = Window(rest)
         if (wild := clicks(power_of(rest).sum(axis=0))) is not None:
             rest[:, np.clip(np.add.outer(wild, np.arange(-8, 9)), 0, rest.shape[1] - 1)] = 0
-            alone = Window(rest)
+        alone = Window(rest)
         if alone.covariance.trace().real > 0.1 * view.window.covariance.trace().real:
             continue
         heard = look(alone, Front.plain(len(rest)))

@@ -21,7 +21,7 @@ def without_repeats(window: Window) -> Samples | None:
     lags = np.arange(_SHORTEST_PERIOD, heard // 2)
     if not len(lags):
         return None
-    sums = ifft(power_of(fft(x, 2 * window.samples).ravel()).reshape(len(x), -1).sum(axis=0))
+    sums = ifft(power_of(fft(x, 2 * window.samples)).sum(axis=0))
     likeness = power_of(sums[lags] / sums[0]) / np.square(1 - lags / heard)
     if not likeness.max() > _ALIKE:
         return None

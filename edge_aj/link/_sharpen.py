@@ -30,11 +30,11 @@ def sharpest_taps(x: Samples, counted: Mask, taps: Complex, *, real_valued: bool
     """From `taps`, the nearest ones of least kurtosis over the `counted` instants, if that is low."""
     count = taps.shape[1]
     used = out_of_reach(~counted, count)[-_MOST_SAMPLES:]
-    if np.count_nonzero(used) < 20 * taps.size:
+    samples = np.count_nonzero(used)
+    if samples < 20 * taps.size:
         return None
     rows = sliding_window_view(x, count, axis=1)[:, -len(used) :, ::-1].transpose(0, 2, 1)
     rows = (rows * used).reshape(taps.size, -1)
-    samples = np.count_nonzero(used)
     powers, axes = np.linalg.eigh(rows.astype(np.complex128) @ rows.conj().T / samples)
     inverse, weights = shaped(axes, 1 / np.maximum(powers, 1e-8 * powers[-1])), taps.ravel()
     line = _square_line(weights.conj().astype(np.complex64) @ rows) if real_valued else 0

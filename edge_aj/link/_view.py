@@ -39,7 +39,7 @@ class View:
         """So narrow that one weight per antenna nulls it through any channel."""
         return self.streams.traits[0].narrowness > LINE_NARROWNESS
 
-    @property
+    @cached_property
     def loudest_is_spurs(self) -> bool:
         """Tones barely over the noise. From several directions, they would pass for one emitter's echoes."""
         top = self.streams.traits[0]
